@@ -16,7 +16,7 @@ import numpy as np
 import tinytorch
 
 from ._core.data import wrap
-from ._core.dispatch import read
+from ._core.observers import read
 from ._dtypes import named
 from ._errors import explained
 from .backends._base import CPU

@@ -11,7 +11,7 @@ import numpy as np
 
 from . import _dtypes as dtypes
 from ._core.data import Shape, TensorBase, mode, settle, wrap
-from ._core.dispatch import read
+from ._core.observers import read
 from ._core.public import public
 from ._dtypes import dtype
 from ._errors import explained, require

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ._core.data import Shape, wrap
-from ._core.dispatch import op, read
+from ._core.dispatch import op
+from ._core.observers import read
 from ._dtypes import dtype, float32, float64, uint8
 from ._errors import require, unsupported
 from ._types import PrintsAsTorch

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from ._core.data import mode, settle, wrap
-from ._core.dispatch import read
 from ._core.mutation import is_tracked
+from ._core.observers import read
 from ._core.public import public
 from ._errors import require, unsupported
 from ._ops.arguments import axis

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ._core.dispatch import read
+from ._core.observers import read
 from ._dtypes import bool_, get_default_dtype, int64
 from .backends._base import CPU
 

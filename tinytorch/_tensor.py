@@ -14,9 +14,10 @@ import numpy as np
 
 from . import _conversion, _dtypes as dtypes
 from ._core.data import FIELDS, TensorBase, settle, wrap
-from ._core.dispatch import read
+from ._core.observers import read
 from ._core.mutation import in_place
 from ._core.public import public
+from ._core.shortcuts import quick_arithmetic, quick_row
 from ._errors import explained, require, trimmed
 from ._ops import arithmetic, comparison, copying, elementwise, indexing, products, shapes
 from ._ops import complex as complex_ops
@@ -51,9 +52,13 @@ def _operator(function: Callable[..., Any], on_right: bool = False) -> Callable[
     return method
 
 
-def _both_sides(function: Callable[..., Any], reverse: Callable[..., Any] | None = None) -> tuple[Any, Any]:
-    """`__add__` and `__radd__`. `reverse` takes the tensor first, and by default just swaps the operands."""
-    return _operator(function), _operator(reverse or (lambda x, y: function(y, x)), on_right=True)
+def _both_sides(function: Callable[..., Any]) -> tuple[Any, Any]:
+    """`__pow__` and `__rpow__`."""
+    return _operator(function), _operator(lambda x, y: function(y, x), on_right=True)
+
+
+def _quick(op: Any, on_right: bool = False) -> Callable[[Any, Any], Tensor]:
+    return quick_arithmetic(op, _operator(op, on_right))
 
 
 def _converter(dtype: dtypes.dtype) -> Callable[[Any], Tensor]:
@@ -257,10 +262,12 @@ class Tensor(Tracked, metaclass=PrintsAsTorch):
 
     # Python's operators. `add_` and `+=` and their kind are made below the class.
 
-    __add__, __radd__ = _both_sides(arithmetic._add.pair, arithmetic._add.pair)
-    __sub__, __rsub__ = _both_sides(arithmetic.minus, arithmetic.rsub)
-    __mul__, __rmul__ = _both_sides(arithmetic._mul.pair, arithmetic._mul.pair)
-    __truediv__, __rtruediv__ = _both_sides(arithmetic._div.pair, lambda x, y: x.reciprocal() * y)
+    __add__, __radd__ = _quick(arithmetic._add), _quick(arithmetic._add, on_right=True)
+    __mul__, __rmul__ = _quick(arithmetic._mul), _quick(arithmetic._mul, on_right=True)
+    __sub__ = quick_arithmetic(arithmetic._sub, _operator(arithmetic.sub))
+    __rsub__ = _operator(arithmetic.rsub, on_right=True)
+    __truediv__ = _quick(arithmetic._div)
+    __rtruediv__ = _operator(lambda x, y: x.reciprocal() * y, on_right=True)
     __rdiv__ = __rtruediv__
     __floordiv__, __rfloordiv__ = _both_sides(arithmetic.floor_divide)
     __mod__, __rmod__ = _both_sides(arithmetic.remainder)
@@ -277,7 +284,7 @@ class Tensor(Tracked, metaclass=PrintsAsTorch):
     __lt__, __le__ = _operator(comparison.lt), _operator(comparison.le)
     __gt__, __ge__ = _operator(comparison.gt), _operator(comparison.ge)
     __neg__, __abs__, __invert__ = elementwise.neg, elementwise.abs, comparison.bitwise_not
-    __getitem__, __setitem__ = indexing.getitem, indexing.setitem
+    __getitem__, __setitem__ = quick_row(indexing.sliced, indexing.getitem), indexing.setitem
     __hash__ = object.__hash__
     __repr__ = tensor_repr
 

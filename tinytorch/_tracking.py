@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 from ._conversion import require_differentiable
 from ._core import engine, views
 from ._core.data import TensorBase, mode, settle
-from ._core.dispatch import notify, op
 from ._core.graph import Node, accumulate, source_of
+from ._core.observers import Event, notify
 from ._core.public import public
 from ._errors import explained, require
 from ._ops.copying import filled
@@ -41,12 +41,7 @@ class RemovableHandle:
         self.remove()
 
 
-@op(moves=True)
-def _set_data(xp: Any, x: Any, data: Any) -> None:
-    """Stands for `x.data = data` in what observers hear."""
-
-
-_set_data.writes = [0]
+_SET_DATA = Event("set_data", writes=[0])
 
 
 class Tracked(TensorBase):
@@ -155,7 +150,7 @@ class Tracked(TensorBase):
                 value, "data set to a tensor that requires gradients must be floating point or complex dtype"
             )
         if mode.observers:
-            notify(_set_data, (self, value), lambda: None)
+            notify(_SET_DATA, (self, value), lambda: None)
         if (value.shape, value.dtype, value._backend) != (self.shape, self.dtype, self._backend):
             self._accumulator = None
         self._array, self.dtype, self._backend = settle(value), value.dtype, value._backend

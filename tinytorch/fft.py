@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from ._core.dispatch import op
-from ._core.graph import renamed
 from ._core.public import public
+from ._core.recording import renamed
 from ._creation import arange, chosen
 from ._dtypes import FLOATING, dtype, get_default_dtype
 from ._errors import missing_names, require

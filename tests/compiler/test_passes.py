@@ -6,7 +6,7 @@ import pytest
 
 import tinytorch as torch
 from tinytorch import compiler
-from tinytorch._core.dispatch import observe
+from tinytorch._core.observers import observe
 from tinytorch.compiler import _kernel
 from tinytorch.nn import functional as F
 

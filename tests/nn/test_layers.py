@@ -9,7 +9,7 @@ from support.nn_cases import LAYERS, is_random, names_for, run_layer, tensors_in
 
 import tinytorch as torch
 from tinytorch import nn
-from tinytorch._core.dispatch import observe
+from tinytorch._core.observers import observe
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

@@ -7,7 +7,7 @@ import pytest
 
 import tinytorch as torch
 from tinytorch import _dtypes
-from tinytorch._core.dispatch import observe
+from tinytorch._core.observers import observe
 from tinytorch.utils.data import DataLoader, Subset, TensorDataset, default_collate
 
 

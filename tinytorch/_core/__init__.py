@@ -1,5 +1,6 @@
 """The machinery under every op.
 
-Read in this order: `data` (what a tensor holds), `dispatch` (running an op), `graph` (recording it),
-`engine` (backward), then `views` and `mutation` (tensors that share or change memory).
+Read in this order: `data` (what a tensor holds), `dispatch` (running an op), `graph` and `recording` (its
+node), `engine` (backward), then `views` and `mutation` (tensors that share or change memory).
+`shortcuts` is only for speed, and can be skipped.
 """

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from .._dtypes import OF_ARRAY, dtype
@@ -68,6 +69,19 @@ class Mode(threading.local):
 
 
 mode = Mode()
+
+
+@contextlib.contextmanager
+def switched(**settings: Any) -> Iterator[None]:
+    """Change some fields of `mode` for a `with` block."""
+    before = {name: getattr(mode, name) for name in settings}
+    vars(mode).update(settings)
+    try:
+        yield
+    finally:
+        vars(mode).update(before)
+
+
 _new = object.__new__
 
 

@@ -2,25 +2,23 @@
 
 from __future__ import annotations
 
-import contextlib
 import inspect
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from .. import _dtypes as dtypes
 from .._errors import explained
-from ..backends._base import CPU, QUIET, Backend
+from ..backends._base import CPU, Backend
 from . import views
 from .data import TensorBase, mode, settle, wrap
-from .graph import Rule, record
+from .observers import notify
 from .promotion import NUMBERS, broadcast, common_backend, result_type, scalar, widened
+from .recording import Rule, record
 
-_ndarray, _asarray = np.ndarray, np.asarray
 _PLAIN_NUMBERS = frozenset({int, float, type(None), str})  # NumPy already treats these as PyTorch does
-_FLOATS = frozenset({dtypes.float32, dtypes.float64})
+FLOATS = frozenset({dtypes.float32, dtypes.float64})
 
 
 class Op:
@@ -69,13 +67,11 @@ class Op:
         self.any_order = not (promote or view)  # see `settle`
         self.has_number_operands = bool(promote) and self.parameters == ("x", "y")
         # For these dtypes, arrays that agree with each other can go to the forward as they are.
-        self.direct = frozenset(() if "backend" in self.parameters else dtypes.ALL if self.moves else _FLOATS)
+        self.direct = frozenset(() if "backend" in self.parameters else dtypes.ALL if self.moves else FLOATS)
 
     def __call__(self, *args: Any) -> Any:
-        return notify(self, args, partial(self.apply, args)) if mode.observers else self.apply(args)
-
-    def apply(self, args: Sequence[Any]) -> Any:
-        """Run the op, unseen by observers."""
+        if mode.observers:
+            return notify(self, args, lambda: self(*args))
         arrays, first, agree, tracked, loose = [], None, True, False, self.any_order
         for arg in args:
             if isinstance(arg, TensorBase):
@@ -107,7 +103,7 @@ class Op:
             if self.promote:  # if the shapes are to blame, say so in PyTorch's words
                 broadcast(arg._array.shape for arg in args if isinstance(arg, TensorBase))
             raise
-        out = wrap(result, backend, loose) if type(result) is _ndarray else _wrap_any(result, backend, loose)
+        out = (wrap if type(result) is np.ndarray else _wrap_any)(result, backend, loose)
         if tracked and mode.grad:
             if self.derivatives and (type(out) is tuple or out.dtype._category >= dtypes.FLOATING):
                 record(self, args, out)
@@ -119,32 +115,6 @@ class Op:
         if self.view:
             views.link(out, self, args)
         return out
-
-    def pair(self, x: Any, y: Any) -> Any:
-        """`self(x, y)` for arithmetic. With small tensors the loop above costs more than the arithmetic does,
-        so the commonest case skips it: floats on the CPU that need no conversion and aren't views."""
-        if (
-            x.dtype in _FLOATS
-            and x._backend is CPU
-            and x._base is None
-            and not (mode.observers or mode.inference)
-        ):
-            if type(y) is float or type(y) is int:
-                other, tracked, loose = y, x._requires_grad, x._loose
-            elif isinstance(y, TensorBase) and y.dtype is x.dtype and y._backend is CPU and y._base is None:
-                other, tracked, loose = y._array, x._requires_grad or y._requires_grad, x._loose or y._loose
-            else:
-                return self(x, y)
-            try:
-                out = wrap(_asarray(QUIET.copy().run(self.forward, CPU.xp, x._array, other)), CPU, loose)
-            except ValueError:
-                return self(x, y)  # which explains it
-            if tracked and mode.grad:
-                record(self, (x, y), out)
-            elif tracked:
-                out._cut = "no_grad"
-            return out
-        return self(x, y)
 
     def _convert_and_run(self, args: Sequence[Any], first: TensorBase | None) -> tuple[Backend, Any]:
         """The general case: dtypes to promote, half types to widen, devices to check."""
@@ -201,44 +171,3 @@ def _wrap_any(result: Any, backend: Backend, loose: bool) -> Any:
 def op(**options: Any) -> Callable[[Callable[..., Any]], Op]:
     """Turn a forward on arrays into an `Op`. The options are its flags, and its rules by input name."""
     return lambda forward: Op(forward, **options)
-
-
-Observer = Callable[[Op, Sequence[Any], Callable[[], Any]], Any]
-
-
-@contextlib.contextmanager
-def observe(observer: Observer) -> Iterator[None]:
-    """Route this thread's ops through `observer(op, args, proceed)`, which must return `proceed()`.
-
-    It also hears of in-place writes (`op.writes`), of `detach`, and of each `read` of values by the host.
-    Ops that the observer itself runs are not reported.
-    """
-    before = mode.observers
-    mode.observers = (*before, observer)
-    try:
-        yield
-    finally:
-        mode.observers = before
-
-
-def notify(op: Op, args: Sequence[Any], proceed: Callable[[], Any]) -> Any:
-    """Run `proceed` inside all the observers."""
-    observers, mode.observers = mode.observers, ()
-    try:
-        for observer in observers:
-            proceed = partial(observer, op, args, proceed)
-        return proceed()
-    finally:
-        mode.observers = observers
-
-
-@op(syncs=True)
-def _read(xp: Any, x: Any) -> None:
-    """Stands for `read` in what observers hear."""
-
-
-def read(tensor: TensorBase) -> np.ndarray:
-    """The tensor's values on the host. Everything that shows Python a value comes through here."""
-    if mode.observers:
-        return notify(_read, (tensor,), partial(read, tensor))
-    return tensor._array if tensor._backend is CPU else tensor._backend.to_host(tensor._array)

@@ -23,35 +23,39 @@ def backward(
     so its gradient is complete. There is no recursion, so a graph may be as long as memory allows.
     """
     needed, relays = (None, None) if wanted is None else _leading_to(wanted, (node for node, _ in roots))
-    waiting: dict[Node, Any] = {}
-    queue: list[tuple[int, Node]] = []
-    found: dict[Node, Tensor] = {}
-    outgoing, checked = roots, mode.anomaly
-    while True:
-        for source, grad in outgoing:
-            if source.shape is not None and not (
-                grad._array.shape == source.shape
-                and grad.dtype is source.dtype
-                and grad._backend is source.backend
-            ):
-                grad = fit(grad, source)
-            if source in waiting:
-                waiting[source] = waiting[source] + grad  # paths meet, so their gradients add
-            else:
-                waiting[source] = grad
-                heappush(queue, (-source.number, source))
-        if not queue:
-            return found
+    waiting: dict[Node, Any] = {}  # the gradient that has reached each node so far
+    queue: list[tuple[int, Node]] = []  # the same nodes, as a heap with the newest on top
+    found, checked = {}, mode.anomaly
+    send(roots, waiting, queue)
+    while queue:
         node = heappop(queue)[1]
-        grad, outgoing = waiting.pop(node), []
+        grad = waiting.pop(node)
         if node.hooks or node.retainer:
             grad = _run_hooks(node, grad)
         if wanted is not None and node in wanted:
             found[node] = grad
         if relays is None or node in relays:
             outgoing = _checked_step(node, grad, needed) if checked else node.backward(grad, needed)
+            send(outgoing, waiting, queue)
             if not retain_graph:
                 node.free()
+    return found
+
+
+def send(outgoing: list[tuple[Node, Any]], waiting: dict[Node, Any], queue: list[tuple[int, Node]]) -> None:
+    """Hand each gradient to the node that it belongs to."""
+    for source, grad in outgoing:
+        if source.shape is not None and (
+            grad._array.shape != source.shape
+            or grad.dtype is not source.dtype
+            or grad._backend is not source.backend
+        ):
+            grad = fit(grad, source)
+        if source in waiting:
+            waiting[source] = waiting[source] + grad  # paths meet, so their gradients add
+        else:
+            waiting[source] = grad
+            heappush(queue, (-source.number, source))
 
 
 def fit(grad: Any, source: Node) -> Any:
@@ -71,14 +75,14 @@ def _leading_to(wanted: Collection[Node], roots: Iterable[Node]) -> tuple[set[No
     stack = list(roots)
     seen = set(stack)
     while stack:
-        for _, source in stack.pop().sources:
-            if source not in seen and source.number >= oldest:
+        for source in stack.pop().inputs:
+            if isinstance(source, Node) and source not in seen and source.number >= oldest:
                 seen.add(source)
                 stack.append(source)
     needed, relays = set(wanted), set()
     for node in sorted(seen, key=Node._sequence_nr):
-        for _, source in node.sources:
-            if source in needed:
+        for source in node.inputs:
+            if isinstance(source, Node) and source in needed:
                 needed.add(node)
                 relays.add(node)
     return needed, relays
@@ -89,10 +93,8 @@ def _run_hooks(node: Node, grad: Any) -> Tensor:
         replacement = hook(grad)
         if replacement is not None:
             if not isinstance(replacement, TensorBase) or replacement._array.shape != node.shape:
-                first_line = "hook has changed the size of value"
-                raise explained(
-                    RuntimeError, first_line, fix=f"Return None or a tensor of shape {node.shape}."
-                )
+                fix = f"Return None or a tensor of shape {node.shape}."
+                raise explained(RuntimeError, "hook has changed the size of value", fix=fix)
             grad = replacement
     if node.retainer and (tensor := node.retainer()) is not None:
         accumulate(tensor, grad.to(tensor.dtype))

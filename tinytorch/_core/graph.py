@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import itertools
-import operator
 import weakref
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+from .._dtypes import FLOATING, dtype
 from .._errors import explained
 from ..backends._base import Array, Backend
-from .data import Shape, TensorBase, alias, mode
+from .data import Shape, TensorBase, mode
 
 if TYPE_CHECKING:
-    from .._dtypes import dtype
     from .._tensor import Tensor
-    from .dispatch import Op
 
 TINY = 16  # a node remembers a result of up to this many elements, for the viewers to show
 numbers = itertools.count()
@@ -25,7 +23,7 @@ numbers = itertools.count()
 class Node:
     """One step of history. A node's number is higher than that of every node it was computed from."""
 
-    __slots__ = ("__weakref__",)
+    __slots__ = ("__dict__", "__weakref__")
 
     number: int
     # What the gradient that arrives here must look like. A node with several outputs has no shape.
@@ -33,8 +31,7 @@ class Node:
     dtype: dtype
     backend: Backend
 
-    sources: Sequence[tuple[int, Node]] = ()  # (argument position, where its gradient goes)
-    constants: Sequence[tuple[int, Any]] = ()  # (argument position, a Constant or a plain value)
+    inputs: Sequence[Any] = ()  # for each argument: the node behind it, a `Constant`, or a plain value
     saved: Sequence[tuple[Any, int]] = ()  # (a tensor that backward needs, its version then)
     value: Array | None = None
     hooks: dict[int, Callable[..., Any]] | None = None
@@ -53,17 +50,19 @@ class Node:
         return self
 
     @property
+    def sources(self) -> list[tuple[int, Node]]:
+        """(argument position, where its gradient goes) for each tracked input."""
+        return [pair for pair in enumerate(self.inputs) if isinstance(pair[1], Node)]
+
+    @property
     def next_functions(self) -> tuple[tuple[Node | None, int], ...]:
         """For each operand, the node that made it (None if untracked) and which of its outputs it was."""
-        found: dict[int, tuple[Node | None, int]] = {
-            position: (None, 0) for position, value in self.constants if self.is_operand(value)
-        }
-        found |= {position: (source.shown, source.index) for position, source in self.sources}
-        return tuple(found[position] for position in sorted(found))
+        operands = (each for each in self.inputs if isinstance(each, Node) or self.is_operand(each))
+        return tuple((each.shown, each.index) if isinstance(each, Node) else (None, 0) for each in operands)
 
     def is_operand(self, constant: Any) -> bool:
         """Whether an untracked argument takes part in the arithmetic, or is only an option."""
-        return isinstance(constant, Constant) and constant.dtype._category >= 2
+        return isinstance(constant, Constant) and constant.dtype._category >= FLOATING
 
     def backward(self, grad: Any, needed: set[Node] | None) -> list[tuple[Node, Any]]:
         """Turn the gradient of the output into one for each source (all of them, or those `needed`)."""
@@ -83,8 +82,12 @@ class Node:
     def _sequence_nr(self) -> int:
         return self.number
 
+    def __dir__(self) -> list[str]:
+        """PyTorch's names only: the rest may change."""
+        return [name for name in ("name", "next_functions", "variable") if hasattr(self, name)]
+
     def __repr__(self) -> str:
-        return f"<{self.name()} object at {id(self):#x}>"
+        return f"<{self.name().rpartition('::')[2]} object at {id(self):#x}>"
 
 
 @cache
@@ -125,9 +128,6 @@ class AccumulateGrad(Node):
                     hook(self.variable)
         return []
 
-    def __repr__(self) -> str:
-        return f"<AccumulateGrad object at {id(self):#x}>"
-
 
 def accumulate(tensor: Tensor, grad: Tensor) -> None:
     """Add to `tensor.grad`."""
@@ -152,17 +152,17 @@ class Outlet(Node):
     """One output of a node that has several. It labels its gradient, and the parent collects the labels."""
 
     def __init__(self, parent: Node, index: int) -> None:
-        self.sources, self.index = [(0, parent)], index
+        self.inputs, self.index = [parent], index
 
     @property
     def shown(self) -> Node:
-        return self.sources[0][1].shown
+        return self.inputs[0].shown
 
     def name(self) -> str:
         return self.shown.name()
 
     def backward(self, grad: Any, needed: set[Node] | None) -> list[tuple[Node, Any]]:
-        return [(self.sources[0][1], [(self.index, grad)])]
+        return [(self.inputs[0], [(self.index, grad)])]
 
 
 def collect(labelled: list[tuple[int, Tensor]]) -> dict[int, Tensor]:
@@ -177,9 +177,7 @@ def attach(node: Any, tensor: TensorBase) -> None:
     """Make `node` the history of `tensor`."""
     array = tensor._array
     node.number = next(numbers)
-    node.shape = array.shape
-    node.dtype = tensor.dtype
-    node.backend = tensor._backend
+    node.shape, node.dtype, node.backend = array.shape, tensor.dtype, tensor._backend
     node.value = array if array.size <= TINY and array.base is None else None
     tensor._node, tensor._requires_grad = node, True
 
@@ -187,148 +185,8 @@ def attach(node: Any, tensor: TensorBase) -> None:
 def attach_all(node: Node, outputs: Sequence[Any]) -> None:
     """Make `node` the history of each of its outputs that can have a gradient."""
     for index, output in enumerate(outputs):
-        if isinstance(output, TensorBase) and output.dtype._category >= 2:
+        if isinstance(output, TensorBase) and output.dtype._category >= FLOATING:
             attach(Outlet(node, index), output)
-
-
-class Rule:
-    """The derivative of an op with respect to one input. Its parameter names say what must be saved.
-
-    After `grad` it may ask for any of the forward's arguments by name, and for `out` (the result), `shape`
-    (this input's) and `position` (this input's, among the arguments).
-    """
-
-    def __init__(self, function: Callable[..., Any], parameters: Sequence[str], is_variadic: bool) -> None:
-        names = ("out", "shape", "position", *parameters)
-        places: dict[str, int | slice] = {name: place for place, name in enumerate(names)}
-        if is_variadic:
-            places[names[-1]] = slice(len(names) - 1, None)
-        self.function = function
-        self.needs = function.__code__.co_varnames[1 : function.__code__.co_argcount]
-        self.needs_out = "out" in self.needs
-        wanted = [places[name] for name in self.needs]
-        self.takes_many = any(isinstance(place, slice) for place in wanted)
-        # itemgetter gives a sequence only when it is asked for several items, or for a slice.
-        self.pick = operator.itemgetter(*wanted) if len(wanted) > 1 else _pick_few(wanted)
-
-
-def _pick_few(wanted: list[Any]) -> Callable[[list[Any]], Any]:
-    if wanted and isinstance(wanted[0], slice):
-        return lambda values: [values[wanted[0]]]
-    return operator.itemgetter(slice(wanted[0], wanted[0] + 1) if wanted else slice(0))
-
-
-class OpNode(Node):
-    """The record of one op: for each tracked input, its rule and the values that the rule asked for."""
-
-    __slots__ = (
-        "backend", "calls", "constants", "count", "dtype", "freed", "hooks", "label", "number", "op",
-        "origin", "out", "retainer", "saved", "shape", "sources", "value",
-    )  # fmt: skip
-
-    calls: Sequence[tuple[Node, Callable[..., Any], Sequence[Any]]]  # (source, its rule, the rule's values)
-
-    def __init__(self, op: Op) -> None:
-        self.op = op
-        self.label = op.node_name
-        self.out: Any = None  # an alias of the result; the result itself would make a reference cycle
-        self.hooks = self.retainer = self.origin = None
-        self.freed = False
-        self.count = 1  # of outputs
-
-    def name(self) -> str:
-        return self.label
-
-    @property
-    def shown(self) -> Node:
-        self.__class__ = node_type(self.label, OpNode)  # only now: Python is quicker with one class than many
-        return self
-
-    def is_operand(self, constant: Any) -> bool:
-        return super().is_operand(constant) or (self.op.has_number_operands and constant is not None)
-
-    def backward(self, grad: Any, needed: set[Node] | None) -> list[tuple[Node, Any]]:
-        if self.saved or self.freed:
-            self.check_saved()
-        # PyTorch's convention multiplies by the conjugate of a complex derivative.
-        conjugate = self.shape is not None and self.dtype.is_complex and self.op.holomorphic
-        if conjugate:
-            grad = grad.conj()
-        elif self.shape is None:
-            grad = tuple(map(collect(grad).get, range(self.count)))
-        found = []
-        for source, rule, values in self.calls:
-            if needed is None or source in needed:
-                if self.out is not None and mode.grad:
-                    values = self.with_tracked_out(values)
-                found.append((source, rule(grad, *values).conj() if conjugate else rule(grad, *values)))
-        return found
-
-    def with_tracked_out(self, values: Sequence[Any]) -> list[Any]:
-        """Give the saved result its history back, so that a gradient made from it can be differentiated."""
-        out = _aliases(self.out)
-        if self.shape is None:
-            attach_all(self, out)
-        else:
-            out._node, out._requires_grad = self, True
-        return [out if value is self.out else value for value in values]
-
-    def free(self) -> None:
-        # PyTorch saves the 2 of `x * 2` as a tensor, so that too can be used only once.
-        if self.saved or (self.op.has_number_operands and self.calls and self.calls[0][2]):
-            self.saved, self.calls, self.out, self.freed = (), (), None, True
-
-
-def record(op: Op, args: Sequence[Any], out: Any) -> None:
-    """Add a node for `out = op(*args)` to the graph."""
-    node, rules = OpNode(op), op.rules
-    sources, calls, constants, saved = [], [], [], []
-    values = [None, None, None, *args]  # what a rule may ask for: out, shape, position, and the arguments
-    for position, arg in enumerate(args):
-        if not isinstance(arg, TensorBase):
-            constants.append((position, arg))
-        elif arg._requires_grad and (rule := rules[position if position < len(rules) else -1]):
-            wanted: tuple[Any, ...] = ()
-            if rule.needs:
-                if rule.needs_out and node.out is None:
-                    node.out = values[0] = _aliases(out)
-                values[1] = arg._array.shape
-                values[2] = position
-                wanted = tuple(rule.pick(values))
-                for value in _flatten(wanted) if rule.takes_many or type(out) is tuple else wanted:
-                    if isinstance(value, TensorBase):
-                        saved.append((value, value._counter[0]))
-                        if value._inference:
-                            raise _inference_error()
-            source = arg._node or source_of(arg)
-            sources.append((position, source))
-            calls.append((source, rule.function, wanted))
-        else:
-            constants.append((position, Constant(arg)))
-    # As tuples, these are less work for Python's garbage collector, which would slow a long graph down.
-    node.sources, node.calls = tuple(sources), tuple(calls)
-    node.constants, node.saved = tuple(constants), tuple(saved)
-    if sources and type(out) is tuple:
-        node.count, node.number, node.shape, node.value = len(out), next(numbers), None, None
-        attach_all(node, out)
-    elif sources:
-        attach(node, out)
-
-
-def _aliases(out: Any) -> Any:
-    return tuple(map(alias, out)) if type(out) is tuple else alias(out)
-
-
-def _flatten(values: Sequence[Any]) -> list[Any]:
-    return [item for value in values for item in (value if isinstance(value, list | tuple) else [value])]
-
-
-def renamed(result: Tensor, name: str) -> Tensor:
-    """Give the last step of a composed op the `grad_fn` name that PyTorch prints for the whole."""
-    node = result._node.shown if type(result._node) is Outlet else result._node
-    if isinstance(node, OpNode):
-        node.label = name
-    return result
 
 
 def _freed_error(node: Node) -> RuntimeError:
@@ -358,13 +216,4 @@ def _changed_error(node: Node, tensor: Tensor, version: int) -> RuntimeError:
         "written into that tensor since: +=, an assignment to an index, a method ending in _, or "
         "optimizer.step().",
         "Make a new tensor instead (y = y + 1 for y += 1), or change a .clone(), or call backward first.",
-    )
-
-
-def _inference_error() -> RuntimeError:
-    return explained(
-        RuntimeError,
-        "Inference tensors cannot be saved for backward. Please do not use Tensors created in inference "
-        "mode in computation tracked by autograd. To work around this, you can make a clone to get a normal "
-        "tensor and use it in autograd, or use `torch.no_grad()` instead of `torch.inference_mode()`.",
     )

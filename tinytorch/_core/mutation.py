@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import wraps
 from typing import TYPE_CHECKING, Any
 
@@ -12,8 +12,9 @@ from ..backends._base import CPU
 from . import views
 from .data import TensorBase, alias, memory_order, mode
 from .dispatch import Op, op
-from .graph import OpNode, record
+from .observers import notify
 from .promotion import common_backend, widened
+from .recording import OpNode, record
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
@@ -22,14 +23,14 @@ if TYPE_CHECKING:
 class Update(Op):
     """A primitive whose forward changes some of its arrays in place. It is never recorded."""
 
-    def apply(self, args: Sequence[Any]) -> None:
-        backend = common_backend(args)
-        arrays = list(args)
+    def __call__(self, *args: Any) -> None:
+        if mode.observers:
+            return notify(self, args, lambda: self(*args))
+        backend, arrays = common_backend(args), list(args)
         for position, arg in enumerate(args):
             if isinstance(arg, TensorBase):
-                arrays[position] = (
-                    widened(arg, arg.dtype) if arg.dtype._is_half and not self.moves else arg._array
-                )
+                is_narrow = arg.dtype._is_half and not self.moves
+                arrays[position] = widened(arg, arg.dtype) if is_narrow else arg._array
         backend.run(self, arrays)
         for position in self.writes:
             tensor = args[position]
@@ -97,10 +98,8 @@ def write(target: Tensor, value: Tensor, fresh: bool = False) -> Tensor:
     if tracked and not (fresh and value._node):
         value = overwritten(target, value)
     base: Any = target if target._base is None else target._base
-    if base._node is not None and base._node.value is base._array:
-        base._node.value = (
-            None if base._backend is not CPU else base._array.copy()
-        )  # the viewers show the old one
+    if base._node is not None and base._node.value is base._array:  # the viewers show the old values
+        base._node.value = base._array.copy() if base._backend is CPU else None
     store(target, value)
     if tracked and base is target:
         views.rebase(target, value._node)
@@ -115,11 +114,8 @@ def write(target: Tensor, value: Tensor, fresh: bool = False) -> Tensor:
 def check_writable(target: Tensor, tracked: bool) -> None:
     """Refuse the writes whose result, or whose gradient, would make no sense."""
     array, base = target._array, target._base
-    if (
-        0 in array.strides
-        and array.size
-        and any(n > 1 and not step for n, step in zip(array.shape, array.strides))
-    ):
+    steps = array.strides
+    if 0 in steps and array.size and any(n > 1 and not step for n, step in zip(array.shape, steps)):
         raise explained(
             RuntimeError,
             "unsupported operation: more than one element of the written-to tensor refers to a single memory "

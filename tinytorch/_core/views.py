@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from .data import mode
-from .graph import renamed
+from .data import mode, switched
+from .recording import renamed
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
@@ -32,7 +32,7 @@ def replay(path: Any, tensor: Tensor) -> Tensor:
         path, op, options = path
         steps.append((op, options))
     for op, options in reversed(steps):
-        tensor = op.apply((tensor, *options))
+        tensor = op(tensor, *options)
     return tensor
 
 
@@ -50,11 +50,8 @@ def refresh(view: Any) -> None:
         return
     view._base_node = base._node
     if view._path is not None:
-        was_on, mode.grad = mode.grad, True
-        try:
+        with switched(grad=True, observers=()):
             fresh = renamed(replay(view._path, base), "AsStridedBackward0")
-        finally:
-            mode.grad = was_on
         rebase(view, fresh._node)
 
 

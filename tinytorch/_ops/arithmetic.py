@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 from .._core.data import TensorBase
 from .._core.dispatch import op
-from .._core.graph import renamed
 from .._core.promotion import result_type
 from .._core.public import public
+from .._core.recording import renamed
 from .._dtypes import FLOATING, bool_, uint8
 from .._errors import explained, require
 from ..backends._base import Array
@@ -62,11 +62,6 @@ def sub(input: Operand, other: Operand, *, alpha: complex = 1) -> Tensor:
             )
         raise explained(RuntimeError, f"Subtraction, the `-` operator, with {advice} operator instead.")
     return _sub(input, other if alpha == 1 else _scaled(input, other, alpha))
-
-
-def minus(x: Tensor, y: Operand) -> Tensor:
-    """x - y"""
-    return _sub.pair(x, y) if x.dtype is getattr(y, "dtype", x.dtype) is not bool_ else sub(x, y)
 
 
 @public
@@ -193,7 +188,7 @@ def pow(input: Operand, exponent: Operand) -> Tensor:
         )
     if isinstance(exponent, bool) and result_type(input) is bool_:
         return _pow(input, int(exponent)).bool()
-    return _pow.pair(input, exponent)
+    return _pow(input, exponent)
 
 
 def _over_radius_squared(top: Tensor, x: Tensor, y: Tensor) -> Tensor:

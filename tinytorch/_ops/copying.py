@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._core.data import Shape, TensorBase, alias, mode, settle
-from .._core.dispatch import notify, op
-from .._core.graph import renamed
+from .._core.dispatch import op
 from .._core.mutation import check_overlap, write
+from .._core.observers import notify
 from .._core.promotion import scalar
 from .._core.public import public
+from .._core.recording import renamed
 from .._dtypes import INTEGER, bool_, complex128, dtype, float64, iinfo, int64
 from .._errors import explained, require
 from .._types import Layout

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from .._core.dispatch import Op, op
 from .._core.public import public
+from .._core.shortcuts import quick_function
 from .._dtypes import bool_, finfo
 from .._errors import require
 from ..backends._base import Array
@@ -28,20 +29,16 @@ def unary(rule: Callable[..., Any] | None, promote: str = "float", real: bool = 
     """Make the public function from a forward and its rule. Integers become floats unless told otherwise."""
 
     def build(forward: Callable[..., Array]) -> Callable[..., Tensor]:
-        rules: dict[str, Any] = {"x": rule} if rule else {}
-        primitive = Op(forward, promote=promote, **rules)
+        primitive = Op(forward, promote=promote, x=rule) if rule else Op(forward, promote=promote)
 
         def function(input: Tensor) -> Tensor:
             if real:
                 require_real(primitive.name, input)
             return primitive(input)
 
-        function.__name__, function.__qualname__, function.__doc__ = (
-            primitive.name,
-            primitive.name,
-            forward.__doc__,
-        )
-        return public(function)
+        function.__name__ = function.__qualname__ = primitive.name
+        function.__doc__ = forward.__doc__
+        return quick_function(primitive, public(function)) if rule else public(function)
 
     return build
 
@@ -232,13 +229,13 @@ def rad2deg(xp: Any, x: Array) -> Array:
     return x * (180 / math.pi)
 
 
-@unary(lambda grad, out: _tanh_backward.pair(grad, out))
+@unary(lambda grad, out: _tanh_backward(grad, out))
 def tanh(xp: Any, x: Array) -> Array:
     """The hyperbolic tangent: squashes each element to between -1 and 1."""
     return xp.tanh(x)
 
 
-@op(g=lambda grad, y: _tanh_backward.pair(grad, y), y=lambda grad, g, y: grad * g * y * -2, promote="float")
+@op(g=lambda grad, y: _tanh_backward(grad, y), y=lambda grad, g, y: grad * g * y * -2, promote="float")
 def _tanh_backward(xp: Any, g: Array, y: Array) -> Array:
     """tanh's rule, as one op in place of three: networks run it all the time."""
     return g * (1 - y * y)

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from .._core.data import Shape, TensorBase
 from .._core.dispatch import op
-from .._core.graph import renamed
 from .._core.mutation import update
 from .._core.public import public
+from .._core.recording import renamed
 from .._dtypes import bool_, int32, int64
 from .._errors import explained, require
 from ..backends._base import Array

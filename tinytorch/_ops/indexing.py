@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._core.data import Shape, TensorBase, mode, wrap
-from .._core.graph import renamed
+from .._core.data import Shape, TensorBase, wrap
 from .._core.mutation import check_writable, is_tracked, write
 from .._core.promotion import broadcast
 from .._core.public import public
+from .._core.recording import renamed
 from .._dtypes import bool_, int32, int64, uint8
 from .._errors import explained, require, trimmed
 from ..backends._base import CPU
@@ -28,16 +28,6 @@ __all__ = ["index_put"]
 
 def getitem(self: Tensor, key: Any) -> Tensor:
     """self[key]"""
-    if type(key) is int and self._base is None and not (self._requires_grad or self._loose or mode.observers):
-        # Datasets fetch one row at a time, so that case skips the dispatcher.
-        key = (key, ...)
-        try:
-            row = wrap(self._array[key], self._backend)
-        except IndexError:
-            key = key[0]  # the general path explains it
-        else:
-            row._base, row._counter, row._path = self, self._counter, (None, sliced, (key,))
-            return row
     try:
         basic, indices, name = _parse(self, key)
         if not indices:

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from .._core.data import Shape, TensorBase
 from .._core.dispatch import op
-from .._core.graph import renamed
 from .._core.public import public
+from .._core.recording import renamed
 from .._dtypes import promote_types
 from .._errors import explained, require
 from ..backends._base import Array

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from .._core.data import Shape, TensorBase
 from .._core.dispatch import op
-from .._core.graph import renamed
 from .._core.public import public
+from .._core.recording import renamed
 from .._dtypes import INTEGER, bool_, float32, float64
 from .._errors import explained, require
 from .._types import results

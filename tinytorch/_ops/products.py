@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from .._core.data import Shape
 from .._core.dispatch import op
-from .._core.graph import renamed
 from .._core.promotion import broadcast, common_backend
 from .._core.public import public
+from .._core.recording import renamed
 from .._errors import explained, require
 from ..backends._base import Array
 from .arguments import axes, axis, require_tensors

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from .._core.data import Shape
 from .._core.dispatch import op
-from .._core.graph import renamed
 from .._core.public import public
+from .._core.recording import renamed
 from .._dtypes import FLOATING, dtype, get_default_dtype, int64, uint8
 from .._errors import explained, require
 from ..backends._base import Array
@@ -54,7 +54,7 @@ def _summable(x: Tensor, dtype: dtype | None) -> Tensor:
 
 @op(x=lambda grad, shape, dims: _expand(kept(grad, shape, dims), shape))
 def _sum(xp: Any, x: Array, dims: Shape, keepdim: bool) -> Array:
-    return x.sum(dims, x.dtype, keepdims=keepdim)
+    return xp.sum(x, dims, x.dtype, keepdims=keepdim)
 
 
 @public
@@ -68,6 +68,8 @@ def sum_to_size(input: Tensor, *size: Any) -> Tensor:
     """Undo broadcasting: add up whatever was stretched to get from `size` to this tensor's shape."""
     size, shape = sizes(size), input._array.shape
     added = len(shape) - len(size)
+    if added > 0 and shape[added:] == size:  # the usual case: a bias that was added to each row
+        return _sum(input, tuple(range(added)), False)
     fits = added >= 0 and builtins.all(new in (1, old) for new, old in zip(size, shape[added:]))
     if not fits:
         raise explained(RuntimeError, f"size {list(size)} is not expandable to size {list(shape)}.")
@@ -78,7 +80,7 @@ def sum_to_size(input: Tensor, *size: Any) -> Tensor:
 
 @op(x=lambda grad, shape, dims: _expand(kept(grad / _count(shape, dims), shape, dims), shape))
 def _mean(xp: Any, x: Array, dims: Shape, keepdim: bool) -> Array:
-    return x.sum(dims, keepdims=keepdim) / _count(x.shape, dims)
+    return xp.sum(x, dims, keepdims=keepdim) / _count(x.shape, dims)
 
 
 @public
@@ -257,7 +259,7 @@ def std_mean(input: Tensor, dim: Dims = None, *, keepdim: bool = False, **option
 
 def _peak(xp: Any, x: Array, dims: Any) -> Array:
     """The largest elements. Subtracting them first keeps exp from overflowing, and cancels out."""
-    return x.real.max(dims, keepdims=True) if x.size else x.real.sum(dims, keepdims=True)
+    return xp.max(x.real, dims, keepdims=True) if x.size else x.real.sum(dims, keepdims=True)
 
 
 @op(x=lambda grad, x, dims, out: kept(grad, x.shape, dims) * (x - kept(out, x.shape, dims)).exp())
@@ -278,14 +280,15 @@ def logsumexp(input: Tensor, dim: Dims, keepdim: bool = False) -> Tensor:
 @op(x=lambda grad, dim, out: out * (grad - _sum(grad * out, (dim,), True)))
 def _softmax(xp: Any, x: Array, dim: int) -> Array:
     powers = xp.exp(x - _peak(xp, x, dim))
-    powers /= powers.sum(dim, keepdims=True)
+    powers /= xp.sum(powers, dim, keepdims=True)
     return powers
 
 
 @op(x=lambda grad, dim, out: grad - out.exp() * _sum(grad, (dim,), True))
 def _log_softmax(xp: Any, x: Array, dim: int) -> Array:
     shifted = x - _peak(xp, x, dim)
-    return shifted - xp.log(xp.exp(shifted).sum(dim, keepdims=True))
+    shifted -= xp.log(xp.sum(xp.exp(shifted), dim, keepdims=True))
+    return shifted
 
 
 @public

@@ -6,12 +6,13 @@ import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from .._core.data import Shape, alias, mode, settle
-from .._core.dispatch import op, read
-from .._core.graph import renamed
+from .._core.data import Shape, alias, mode, settle, switched
+from .._core.dispatch import op
 from .._core.mutation import check_writable, is_tracked
+from .._core.observers import read
 from .._core.promotion import broadcast
 from .._core.public import public
+from .._core.recording import renamed
 from .._dtypes import dtype
 from .._errors import explained, require
 from .._types import Size
@@ -298,11 +299,8 @@ def _rearrange(tensor: Tensor, function: Callable[[Tensor], Tensor]) -> Tensor:
     settle(tensor)
     former = alias(tensor)
     _take_fields(former, tensor)
-    was_on, mode.grad = mode.grad, True
-    try:
+    with switched(grad=True):
         _take_fields(tensor, function(former))
-    finally:
-        mode.grad = was_on
     tensor._counter[0] += 1
     return tensor
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from .._core.data import Shape
 from .._core.dispatch import op
-from .._core.graph import record, renamed
 from .._core.public import public
+from .._core.recording import record, renamed
 from .._errors import require
 from .arguments import axis, replaced
 from .joining import cat

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from .._core.data import Shape, alias, mode, settle
-from .._core.dispatch import notify, op
 from .._core.graph import Constant, Node, attach_all, collect, node_type, numbers, source_of
 from .._core.mutation import is_tracked, write
+from .._core.observers import Event, notify
 from .._errors import explained, require
 from .._ops.copying import filled
 from .._tensor import Tensor
@@ -57,7 +57,6 @@ class FunctionNode(Node):
 
     function: type[Function]
     ctx: Context
-    arguments: int
     outputs: list[tuple[Shape, Any, Any] | None]  # each tensor's shape, dtype and device
     # What was saved, and for an output its position: holding the output itself would make a reference cycle.
     kept: list[tuple[Tensor | None, int | None]]
@@ -75,11 +74,11 @@ class FunctionNode(Node):
         finally:
             self.ctx._saved = ()
         answers = answer if isinstance(answer, tuple) else (answer,)
-        if len(answers) < self.arguments or any(extra is not None for extra in answers[self.arguments :]):
+        if len(answers) < len(self.inputs) or any(extra is not None for extra in answers[len(self.inputs) :]):
             raise explained(
                 RuntimeError,
                 f"function {self.name()} returned an incorrect number of gradients (expected "
-                f"{self.arguments}, got {len(answers)})",
+                f"{len(self.inputs)}, got {len(answers)})",
                 fix="Return one value for each argument of forward, or None where it has no gradient.",
             )
         wanted = [(place, source) for place, source in self.sources if needed is None or source in needed]
@@ -148,32 +147,35 @@ class Function:
     def apply(cls, *args: Any) -> Any:
         """Run `forward`, and record it as one node."""
         if mode.observers:
-            return notify(_custom_function, (cls, *args), lambda: _run(cls, args))
+            return notify(_CUSTOM_FUNCTION, (cls, *args), lambda: _run(cls, args))
         return _run(cls, args)
 
 
-@op()
-def _custom_function(xp: Any, function: type[Function], *args: Any) -> None:
-    """Stands for `function.apply(*args)` in what observers hear."""
+_CUSTOM_FUNCTION = Event("custom_function")
 
 
 def _run(function: type[Function], args: tuple[Any, ...]) -> Any:
     ctx = Context(tuple(is_tracked(arg) for arg in args))
-    sources = [(place, source_of(arg)) for place, arg in enumerate(args) if ctx.needs_input_grad[place]]
+    inputs = [_input(arg) for arg in args]
     with no_grad():
         if function.setup_context is Function.setup_context:
             result = function.forward(ctx, *args)
         else:
             result = function.forward(*args)
             function.setup_context(ctx, args, result)
-    if not sources:
+    if not any(ctx.needs_input_grad):
         return result
     node = node_type(f"{function.__name__}Backward", FunctionNode)()
-    node.function, node.ctx, node.arguments, node.sources = function, ctx, len(args), sources
-    untracked = [place for place, arg in enumerate(args) if isinstance(arg, Tensor) and not arg.requires_grad]
-    node.constants = [(place, Constant(args[place])) for place in untracked]
+    node.function, node.ctx, node.inputs = function, ctx, inputs
     outputs = _connect(node, args, result if isinstance(result, tuple) else (result,))
     return tuple(outputs) if isinstance(result, tuple) else outputs[0]
+
+
+def _input(arg: Any) -> Node | Constant | None:
+    """What a node keeps of an argument. Other objects are left out: `ctx` holds those that matter."""
+    if not isinstance(arg, Tensor):
+        return None
+    return source_of(arg) if is_tracked(arg) else Constant(arg)
 
 
 def _among(tensor: Any, tensors: Any) -> int | None:

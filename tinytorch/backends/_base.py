@@ -20,6 +20,7 @@ Array = Any  # a NumPy array, a CuPy array, or whatever a plug-in computes with
 # PyTorch gives inf and NaN without a warning. Running in a prepared context is far cheaper than np.errstate.
 QUIET = contextvars.Context()
 QUIET.run(np.seterr, all="ignore")
+QUIET.run(np.setbufsize, 2048)  # NumPy broadcasts and casts through buffers, and these fit in the cache
 
 _PYTORCH_TYPES = ("cpu", "cuda", "mps", "xpu", "meta")
 
@@ -71,7 +72,7 @@ class Backend:
     def __init__(self, device: device, library: Any = np, **functions: Any) -> None:
         self.device = device
         extras = {"cast": self.cast, "check_range": self.check_range, **_cpu.EXTRAS}
-        self.xp = Namespace(library, **extras | functions)
+        self.xp = Namespace(library, **extras | (_cpu.QUICKER if library is np else {}) | functions)
 
     def run(self, op: Any, arrays: Sequence[Any]) -> Any:
         """Launch one op. `op.syncs` is true if the host must wait to learn the result's shape."""

@@ -10,7 +10,8 @@ import numpy as np
 
 import tinytorch as torch
 from tinytorch._core.data import mode
-from tinytorch._core.dispatch import Op, observe
+from tinytorch._core.dispatch import Op
+from tinytorch._core.observers import observe
 from tinytorch.backends._base import CPU, Array
 
 from . import _kernel
@@ -137,7 +138,7 @@ class Fused(Op):
             out = step.outputs[0]
             for place, (arg, rule) in enumerate(zip(step.args, step.op.rules)):
                 if rule and arg in affected:
-                    needs = rule.pick([tensors[out], arg.shape, place, *step.arguments(tensors)])
+                    needs = rule.pick((tensors[out], arg.shape, place, *step.arguments(tensors)))
                     part = rule.function(grads[out], *needs)
                     grads[arg] = grads[arg] + part if arg in grads else part
         return grads[wanted]

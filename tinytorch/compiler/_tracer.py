@@ -16,8 +16,8 @@ from types import CodeType, FrameType
 from typing import Any
 
 from tinytorch._core.data import mode
-from tinytorch._core.dispatch import observe
 from tinytorch._core.mutation import is_tracked, store
+from tinytorch._core.observers import observe
 
 from ._graph import Node
 from ._recorder import Recorder

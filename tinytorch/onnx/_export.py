@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 
 import tinytorch as torch
 from tinytorch import nn
-from tinytorch._core.dispatch import read
+from tinytorch._core.observers import read
 from tinytorch._core.promotion import result_type
 from tinytorch._errors import unsupported
 from tinytorch._extras import require

@@ -13,7 +13,8 @@ from time import perf_counter
 from typing import Any
 
 from .._core.data import TensorBase
-from .._core.dispatch import Op, observe
+from .._core.dispatch import Op
+from .._core.observers import observe
 from .._errors import require, unsupported
 from ..backends._base import CPU, Backend
 from ..backends._simulated import Simulated

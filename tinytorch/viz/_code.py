@@ -40,10 +40,6 @@ class _Renamer(ast.NodeTransformer):
     def __init__(self, names: Mapping[str, str]) -> None:
         self.names = names
 
-    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
-        # `op.pair(a, b)` is only a quicker way to call `op(a, b)`.
-        return self.visit(node.value) if node.attr == "pair" else self.generic_visit(node)
-
     def visit_Name(self, node: ast.Name) -> ast.Name:
         name = self.names.get(node.id, node.id.lstrip("_"))
         return ast.Name(f"({name})" if name.startswith("-") else name)

@@ -8,8 +8,8 @@ from typing import Any
 import tinytorch
 from tinytorch import Tensor
 from tinytorch._core.dispatch import op
-from tinytorch._core.graph import renamed
 from tinytorch._core.public import public
+from tinytorch._core.recording import renamed
 from tinytorch._errors import require
 from tinytorch.nn.functional._dropout import dropout
 
@@ -23,9 +23,9 @@ def _masked_softmax(xp: Any, scores: Any, offset: Any) -> Any:
     """`softmax(scores + offset)` along the last dimension. A row that is all -inf gives zeros, not NaN."""
     out = scores.copy() if offset is None else scores + offset
     if out.size:
-        out -= xp.maximum(out.max(-1, keepdims=True), xp.finfo(out.dtype).min)
+        out -= xp.maximum(xp.max(out, -1, keepdims=True), xp.finfo(out.dtype).min)
         xp.exp(out, out=out)
-        out /= xp.maximum(out.sum(-1, keepdims=True), 1)  # any other row holds exp(0), so sums to 1 or more
+        out /= xp.maximum(xp.sum(out, -1, keepdims=True), 1)  # any other row holds an exp(0), which is 1
     return out
 
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from tinytorch import Tensor, int64, uint8
 from tinytorch._core.dispatch import op
-from tinytorch._core.graph import renamed
 from tinytorch._core.public import public
+from tinytorch._core.recording import renamed
 from tinytorch._errors import explained, require
 from tinytorch.nn.functional._activations import log_sigmoid_of_array, logsigmoid
 from tinytorch.nn.functional._checks import check_floating, check_tensor

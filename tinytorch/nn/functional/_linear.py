@@ -7,8 +7,8 @@ from typing import Any
 
 from tinytorch import Tensor, int32, int64
 from tinytorch._core.dispatch import op
-from tinytorch._core.graph import renamed
 from tinytorch._core.public import public
+from tinytorch._core.recording import renamed
 from tinytorch._errors import explained, require, unsupported
 from tinytorch.nn.functional._checks import dtype_mismatch
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from tinytorch import Tensor, broadcast_tensors, finfo, linalg
 from tinytorch._core.dispatch import op
-from tinytorch._core.graph import renamed
 from tinytorch._core.mutation import update
 from tinytorch._core.public import public
+from tinytorch._core.recording import renamed
 from tinytorch._errors import explained, require
 from tinytorch.nn.functional._checks import check_floating, dtype_mismatch
 from tinytorch.nn.functional._windows import Axes, Sizes, as_sizes

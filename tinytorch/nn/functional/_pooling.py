@@ -9,8 +9,8 @@ from typing import Any
 
 from tinytorch import Tensor, arange
 from tinytorch._core.dispatch import op
-from tinytorch._core.graph import renamed
 from tinytorch._core.public import public
+from tinytorch._core.recording import renamed
 from tinytorch._errors import explained, require
 from tinytorch.nn.functional._checks import check_floating
 from tinytorch.nn.functional._windows import Axes, Sizes, Windows, as_sizes, batch_first, batch_last, per_axis
@@ -47,7 +47,10 @@ def _send_to_maxima(xp: Any, values: Any, x: Any, windows: Windows) -> Any:
     values, unsent = xp.ascontiguousarray(batch_last(values)), xp.ones(maxima.shape, bool)
     for offset in windows.offsets():
         wins = (parts[offset] == maxima) & unsent
-        targets[offset] += values * wins
+        if windows.overlap:
+            targets[offset] += values * wins
+        else:
+            xp.multiply(values, wins, out=targets[offset])
         unsent ^= wins
     return out
 

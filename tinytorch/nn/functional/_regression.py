@@ -6,8 +6,8 @@ from typing import Any
 
 from tinytorch import Tensor, broadcast_tensors, result_type, where
 from tinytorch._core.dispatch import op
-from tinytorch._core.graph import renamed
 from tinytorch._core.public import public
+from tinytorch._core.recording import renamed
 from tinytorch._errors import require
 from tinytorch.nn.functional._checks import check_floating, check_tensor, warn
 from tinytorch.nn.functional._reduction import chosen_reduction, per_element, reduced

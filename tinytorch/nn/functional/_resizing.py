@@ -8,8 +8,8 @@ from typing import Any
 
 from tinytorch import Tensor, arange, float32, float64
 from tinytorch._core.dispatch import op
-from tinytorch._core.graph import renamed
 from tinytorch._core.public import public
+from tinytorch._core.recording import renamed
 from tinytorch._errors import require, unsupported
 from tinytorch.nn.functional._checks import check_floating
 from tinytorch.nn.functional._windows import Sizes, as_sizes, per_axis

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ..._core.data import mode, wrap
-from ..._core.graph import AccumulateGrad, Constant, OpNode
+from ..._core.data import switched, wrap
+from ..._core.graph import AccumulateGrad, Constant
+from ..._core.recording import OpNode
 from ...backends._base import CPU
 from .._code import formula
 from .._svg import shorten
@@ -61,7 +62,7 @@ class TinytorchReader(Reader):
         for position, source in node.sources:
             self._note_result(source)
             arguments[position] = Operand(source=self.box_behind(source.shown), output=source.index)
-        for position, value in node.constants:
+        for position, value in enumerate(node.inputs):
             if isinstance(value, Constant):
                 arguments[position] = Operand(source=self._constant_box(value))
             elif text := _argument_text(value):
@@ -130,13 +131,9 @@ class TinytorchReader(Reader):
 
     def pull(self, box: Box, grads: Mapping[int, np.ndarray]) -> dict[int, np.ndarray]:
         node = box.origin
-        switches = mode.grad, mode.observers
-        mode.grad, mode.observers = False, ()
-        try:
+        with switched(grad=False, observers=()):
             tensors = [(output, _like(box.outlets[output], grad)) for output, grad in grads.items()]
             outgoing = node.backward(tensors if node.shape is None else tensors[0][1], None)
-        finally:
-            mode.grad, mode.observers = switches
         slots = {operand.position: slot for slot, operand in enumerate(box.operands)}
         remaining = iter(node.sources)  # a custom Function may leave some out
         return {
