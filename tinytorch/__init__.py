@@ -9,7 +9,7 @@ import importlib as _importlib
 import typing as _typing
 from math import e, inf, nan, pi
 
-from . import _conversion, _creation, _errors, _settings, _tensor, autograd, backends, fft, linalg, random
+from . import _errors, _legacy, _settings, _tensor, autograd, backends, fft, linalg, random
 from ._conversion import *
 from ._core.promotion import result_type
 from ._creation import *
@@ -18,6 +18,7 @@ from ._dtypes import (
     iinfo, int8, int16, int32, int64, promote_types, set_default_dtype, uint8,
 )  # fmt: skip
 from ._dtypes import bool_ as bool
+from ._generator import Generator, default_generator
 from ._memory import as_strided
 from ._ops.arithmetic import *
 from ._ops.comparison import *
@@ -36,6 +37,7 @@ from ._ops.shapes import *
 from ._ops.slicing import *
 from ._ops.splitting import *
 from ._printing import set_printoptions
+from ._sampling import *
 from ._settings import *
 from ._tensor import Tensor
 from ._types import Layout as _Layout
@@ -45,7 +47,7 @@ from .autograd._modes import is_anomaly_enabled, is_grad_enabled, is_inference_m
 from .backends._base import device
 from .linalg import matrix_power
 from .linalg import pinv as pinverse
-from .random import *
+from .random import get_rng_state, initial_seed, manual_seed, seed, set_rng_state
 
 # The PyTorch release whose behaviour this is, since that is what programs test for, and then our own.
 __version__ = _settings.Version("2.13.0+tinytorch.0.1.0")
@@ -59,7 +61,7 @@ row_stack = vstack
 numel, is_floating_point, is_complex = Tensor.numel, Tensor.is_floating_point, Tensor.is_complex
 globals().update({name: globals()[original] for name, original in _tensor.SYNONYMS.items()})
 globals().update({f"{name}_": getattr(Tensor, f"{name}_") for name in _tensor.IN_PLACE_FUNCTIONS})
-globals().update(_tensor.LEGACY_TYPES)
+globals().update(_legacy.TYPES)
 
 # These load when they are first used, to keep `import tinytorch` quick.
 _MODULES = (

@@ -1,23 +1,21 @@
-"""Turning Python's and NumPy's data into tensors, and tensors back into them."""
+"""Turning Python's and NumPy's data into tensors."""
 
 from __future__ import annotations
 
 import warnings
 from collections.abc import Sequence
 from functools import reduce
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from . import _dtypes as dtypes
-from ._core.data import Shape, TensorBase, mode, settle, wrap
+from ._core.data import TensorBase, mode, wrap
 from ._core.observers import read
 from ._core.public import public
 from ._dtypes import dtype
 from ._errors import explained, require
 from ._ops.copying import checked_dtype, moved, require_fits, to
-from ._ops.indexing import getitem
-from ._types import Size
 from .backends._base import CPU, backend_of
 
 if TYPE_CHECKING:
@@ -217,73 +215,3 @@ def from_dlpack(ext_tensor: Any) -> Tensor:
     array = backend.xp.from_dlpack(ext_tensor)
     _dtype_of(array)
     return wrap(array, backend)
-
-
-def legacy(args: tuple[Any, ...], dtype: dtype, device: Any = None) -> Tensor:
-    """`Tensor(...)` and `FloatTensor(...)`: whole numbers are sizes, and anything else is data."""
-    shape: Shape = args[0] if len(args) == 1 and type(args[0]) is Size else args or (0,)
-    if all(isinstance(size, (int, np.integer)) for size in shape):
-        return wrap(np.zeros(shape, dtype._numpy), CPU).to(device)
-    if len(args) > 1 or isinstance(args[0], (float, complex)):
-        raise explained(
-            TypeError,
-            f"new(): data must be a sequence (got {type(args[0]).__name__})",
-            "Tensor with a capital T reads plain numbers as sizes: Tensor(3) is 3 unset elements, not the "
-            "number 3.",
-            "Use torch.tensor(...), in lower case.",
-        )
-    if not isinstance(args[0], TensorBase):
-        return as_tensor(args[0], dtype, device)
-    if args[0].dtype is not dtype:
-        first_line = (
-            f"expected TensorOptions(dtype={dtype._c_name}) (got "
-            f"TensorOptions(dtype={args[0].dtype._c_name}))"
-        )
-        raise explained(TypeError, first_line, fix=f"To convert a tensor, use .to({dtype}).")
-    return getitem(cast("Tensor", args[0]), ...)
-
-
-@public
-def numpy(input: Tensor, *, force: bool = False) -> np.ndarray:
-    """A NumPy array on this tensor's own memory. `force` first detaches it and brings it to the CPU."""
-    if force:
-        return numpy(input.detach().cpu())
-    if input._backend is not CPU:
-        raise explained(
-            TypeError,
-            f"can't convert {input.device} device type tensor to numpy. Use Tensor.cpu() to copy the tensor "
-            "to host memory first.",
-            f"NumPy can only read the host's memory, and this tensor of shape {list(input.shape)} is on "
-            f"{input.device}.",
-            "x.detach().cpu().numpy() works for any tensor.",
-        )
-    if mode.grad and input.requires_grad:
-        raise explained(
-            RuntimeError,
-            "Can't call numpy() on Tensor that requires grad. Use tensor.detach().numpy() instead.",
-            f"Autograd tracks this tensor of shape {list(input.shape)}, and can't follow what NumPy does "
-            "with it.",
-            "To look at or plot the values, use x.detach().numpy(). If you need gradients, stay with torch "
-            "functions.",
-        )
-    require(input.dtype is not dtypes.bfloat16, "Got unsupported ScalarType BFloat16", TypeError)
-    settle(input)
-    return read(input).view()
-
-
-def tolist(input: Tensor) -> Any:
-    """The values as nested Python lists, with no history."""
-    return read(input).tolist()
-
-
-@public
-def item(input: Tensor) -> Any:
-    """The one value in this tensor, as a Python number with no history."""
-    if input._array.size != 1:
-        raise explained(
-            RuntimeError,
-            f"a Tensor with {input._array.size} elements cannot be converted to Scalar",
-            f"item() gives one number, and this tensor has shape {list(input.shape)}.",
-            "Reduce it first (.sum(), .mean()), pick one element, or use .tolist().",
-        )
-    return read(input).item()

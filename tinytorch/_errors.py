@@ -44,3 +44,9 @@ def missing_names(module: str) -> Callable[[str], NoReturn]:
         raise AttributeError(message)
 
     return refuse
+
+
+def not_a_tensor(expected: str, value: object) -> TypeError:
+    """The error for passing a list, an array or a number where a tensor belongs."""
+    kind = type(value).__name__.replace("ndarray", "numpy.ndarray")
+    return explained(TypeError, f"{expected}, not {kind}", fix="Convert it first, with torch.tensor(...).")

@@ -10,6 +10,7 @@ import numpy as np
 
 from ._core.observers import read
 from ._dtypes import bool_, get_default_dtype, int64
+from ._errors import require
 from .backends._base import CPU
 
 if TYPE_CHECKING:
@@ -45,6 +46,7 @@ def set_printoptions(
     """
     given = {"precision": precision, "threshold": threshold, "edgeitems": edgeitems, "linewidth": linewidth}
     if profile is not None:
+        require(profile in _PROFILES, f"profile must be one of {[*_PROFILES]}, not {profile!r}", ValueError)
         vars(_options).update(vars(_PROFILES[profile]))
     vars(_options).update(
         {name: value for name, value in given.items() if value is not None}, sci_mode=sci_mode

@@ -51,7 +51,6 @@ def set_default_device(device: Any) -> None:
 
 def set_default_tensor_type(t: Any) -> None:
     """The old form of `set_default_dtype`: takes `FloatTensor` or `DoubleTensor`."""
-    set_default_device(t.place)
     set_default_dtype(t.dtype)
 
 
@@ -65,7 +64,7 @@ def get_num_threads() -> int:
     )
 
 
-def set_num_threads(count: int) -> None:
+def set_num_threads(count: int, /) -> None:
     """Limit the threads that a matrix product may use."""
     from threadpoolctl import threadpool_limits
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _conversion, _dtypes as dtypes
+from . import _conversion, _dtypes as dtypes, _legacy
 from ._core.data import FIELDS, TensorBase, settle, wrap
 from ._core.observers import read
 from ._core.mutation import in_place
@@ -23,6 +23,7 @@ from ._ops import arithmetic, comparison, copying, elementwise, indexing, produc
 from ._ops import complex as complex_ops
 from ._ops.arguments import axis
 from ._printing import tensor_repr
+from ._readout import Readable
 from ._scope import MissingMethod, PYTORCH_METHODS
 from ._tracking import Tracked
 from ._types import Layout, PrintsAsTorch, Size
@@ -69,7 +70,7 @@ def _converter(dtype: dtypes.dtype) -> Callable[[Any], Tensor]:
     return method
 
 
-class Tensor(Tracked, metaclass=PrintsAsTorch):
+class Tensor(Tracked, Readable, metaclass=PrintsAsTorch):
     """An n-dimensional array of numbers, which can live on a GPU and remember how it was computed.
 
     Make one with `torch.tensor(data)`. Calling `Tensor(...)` itself is an older way: it always gives float32,
@@ -78,12 +79,7 @@ class Tensor(Tracked, metaclass=PrintsAsTorch):
 
     def __new__(cls, *args: Any, device: Any = None) -> Tensor:
         is_tensor = len(args) == 1 and isinstance(args[0], TensorBase)
-        try:
-            made = _conversion.legacy(
-                args, args[0].dtype if is_tensor else dtypes.get_default_dtype(), device
-            )
-        except Exception as error:
-            raise trimmed(error)  # noqa: B904
+        made = _legacy.construct(args, args[0].dtype if is_tensor else dtypes.get_default_dtype(), device)
         made.__class__ = cls
         return made
 
@@ -145,7 +141,6 @@ class Tensor(Tracked, metaclass=PrintsAsTorch):
 
     # fmt: off
     # A function that is imported into a class becomes a method: `x.exp()` is `exp(x)`.
-    from ._conversion import item, numpy, tolist
     from ._creation import new_empty, new_full, new_ones, new_tensor, new_zeros
     from ._memory import as_strided, data_ptr, is_contiguous, storage, storage_offset, stride, untyped_storage
     from ._ops.arithmetic import (
@@ -187,7 +182,7 @@ class Tensor(Tracked, metaclass=PrintsAsTorch):
     )
     from ._ops.slicing import diag_embed, diagonal, narrow, select, unfold
     from ._ops.splitting import chunk, split, tensor_split, unbind
-    from .random import bernoulli, bernoulli_, exponential_, multinomial, normal_, random_, uniform_
+    from ._sampling import bernoulli, bernoulli_, exponential_, multinomial, normal_, random_, uniform_
     # fmt: on
 
     resize_ = shapes.resize_
@@ -216,15 +211,15 @@ class Tensor(Tracked, metaclass=PrintsAsTorch):
         if dtype is None:
             return f"torch.{'' if self.is_cpu else self.device.type + '.'}{self.dtype._legacy_name}Tensor"
         if isinstance(dtype, str):
-            require(dtype.split(".")[-1] in LEGACY_TYPES, f"invalid type: '{dtype}'", ValueError)
-            return self.to("cuda" if ".cuda." in dtype else "cpu", LEGACY_TYPES[dtype.split(".")[-1]].dtype)
-        if isinstance(dtype, LegacyType):
-            return self.to(dtype.place, dtype.dtype)
+            require(dtype.split(".")[-1] in _legacy.TYPES, f"invalid type: '{dtype}'", ValueError)
+            return self.to("cuda" if ".cuda." in dtype else "cpu", _legacy.TYPES[dtype.split(".")[-1]].dtype)
+        if isinstance(dtype, _legacy.LegacyType):
+            return self.to("cpu", dtype.dtype)
         return self.to(dtype=dtypes.get_default_dtype() if dtype is Tensor else dtype)
 
     def new(self, *args: Any) -> Tensor:
         """The old form of `new_empty` and `new_tensor`."""
-        return _conversion.legacy(args, self.dtype, self.device)
+        return _legacy.construct(args, self.dtype, self.device)
 
     def cpu(self) -> Tensor:
         """This tensor in the host's memory: itself if it is there already, otherwise a copy."""
@@ -276,10 +271,8 @@ class Tensor(Tracked, metaclass=PrintsAsTorch):
     __and__, __rand__ = _both_sides(comparison.bitwise_and)
     __or__, __ror__ = _both_sides(comparison.bitwise_or)
     __xor__, __rxor__ = _both_sides(comparison.bitwise_xor)
-    __lshift__, __rshift__ = (
-        _operator(comparison.bitwise_left_shift),
-        _operator(comparison.bitwise_right_shift),
-    )
+    __lshift__ = _operator(comparison.bitwise_left_shift)
+    __rshift__ = _operator(comparison.bitwise_right_shift)
     __eq__, __ne__ = _operator(comparison.eq), _operator(comparison.ne)  # type: ignore[assignment]
     __lt__, __le__ = _operator(comparison.lt), _operator(comparison.le)
     __gt__, __ge__ = _operator(comparison.gt), _operator(comparison.ge)
@@ -287,6 +280,11 @@ class Tensor(Tracked, metaclass=PrintsAsTorch):
     __getitem__, __setitem__ = quick_row(indexing.sliced, indexing.getitem), indexing.setitem
     __hash__ = object.__hash__
     __repr__ = tensor_repr
+
+    def __format__(self, spec: str) -> str:
+        if not self._array.ndim and builtins.type(self) is Tensor:
+            return format(self.item(), spec)
+        return object.__format__(self, spec)
 
     def __pos__(self) -> Tensor:
         return self
@@ -306,79 +304,7 @@ class Tensor(Tracked, metaclass=PrintsAsTorch):
     def __contains__(self, value: Any) -> builtins.bool:
         return builtins.bool(self.eq(value).any())
 
-    # Becoming a Python number
-
-    def __bool__(self) -> builtins.bool:
-        if self._array.size != 1:
-            raise explained(
-                RuntimeError,
-                f"Boolean value of Tensor with {'more than one value' if self._array.size else 'no values'} "
-                "is ambiguous",
-                "`if`, `while`, `and`, `or` and `not` need one truth value, and this tensor has shape "
-                f"{list(self.shape)}.",
-                "Use .any() or .all(). Combine masks with &, | and ~. To call a loss class, make an "
-                "instance first.",
-            )
-        return builtins.bool(read(self).item())
-
-    def _only_value(self) -> Any:
-        require(
-            self._array.size == 1, "only one element tensors can be converted to Python scalars", ValueError
-        )
-        return read(self).item()
-
-    def __float__(self) -> builtins.float:
-        return builtins.float(self._only_value())
-
-    def __int__(self) -> builtins.int:
-        return builtins.int(self._only_value())
-
-    def __complex__(self) -> complex:
-        return complex(self._only_value())
-
-    def __index__(self) -> builtins.int:
-        is_whole = self.dtype._category < dtypes.FLOATING and self._array.size == 1
-        require(is_whole, "only integer tensors of a single element can be converted to an index", TypeError)
-        return builtins.int(self)
-
-    def __format__(self, spec: str) -> str:
-        if not self._array.ndim and builtins.type(self) is Tensor:
-            return format(self.item(), spec)
-        return object.__format__(self, spec)
-
-    # Meeting other libraries
-
-    __array_priority__ = 1000  # so that `np.float32(2) * tensor` is left to the tensor
-
-    def __array__(self, dtype: Any = None, copy: builtins.bool | None = None) -> np.ndarray:
-        return np.array(self.numpy(), dtype, copy=copy)
-
-    def __array_wrap__(self, array: np.ndarray, *context: Any) -> Tensor:
-        return _conversion.from_numpy(array.astype(np.uint8) if array.dtype == builtins.bool else array)
-
-    def _exported(self) -> Any:
-        message = "Can't export tensors that require gradient, use tensor.detach()"
-        require(not self.requires_grad, message, BufferError)
-        require(
-            self.dtype is not dtypes.bfloat16, "Can't export bfloat16: convert it with .float()", BufferError
-        )
-        return (
-            settle(self)
-            if self.is_cuda and hasattr(self._array, "__cuda_array_interface__")
-            else self.numpy()
-        )
-
-    def __dlpack__(self, **options: Any) -> Any:
-        return self._exported().__dlpack__(**options)
-
-    def __dlpack_device__(self) -> tuple[builtins.int, builtins.int]:
-        return self._array.__dlpack_device__()
-
-    @property
-    def __cuda_array_interface__(self) -> dict[str, Any]:
-        if not hasattr(self._array, "__cuda_array_interface__"):
-            raise AttributeError(f"Can't get __cuda_array_interface__ on non-CUDA tensor type: {self.type()}")
-        return self._exported().__cuda_array_interface__
+    # Copying and pickling
 
     def _own_attributes(self) -> dict[str, Any]:
         """Whatever a user or a subclass has stored on this tensor."""
@@ -386,14 +312,8 @@ class Tensor(Tracked, metaclass=PrintsAsTorch):
 
     def __reduce__(self) -> tuple[Any, ...]:
         settle(self)
-        contents = (
-            builtins.type(self),
-            read(self),
-            str(self.device),
-            self.requires_grad,
-            self._own_attributes(),
-        )
-        return _rebuild, contents
+        place, attributes = str(self.device), self._own_attributes()
+        return _rebuild, (builtins.type(self), read(self), place, self.requires_grad, attributes)
 
     def __deepcopy__(self, memo: dict[builtins.int, Any]) -> Tensor:
         if not self.is_leaf:
@@ -404,10 +324,8 @@ class Tensor(Tracked, metaclass=PrintsAsTorch):
                 fix="Copy the values with x.detach().clone().",
             )
         twin = memo[id(self)] = self.detach().clone().requires_grad_(self.requires_grad)
-        twin.__class__, twin._grad = (
-            builtins.type(self),
-            None if self._grad is None else self._grad.detach().clone(),
-        )
+        twin.__class__ = builtins.type(self)
+        twin._grad = None if self._grad is None else self._grad.detach().clone()
         vars(twin).update(copy.deepcopy(self._own_attributes(), memo))
         return twin
 
@@ -428,41 +346,6 @@ def _rebuild(
     return tensor
 
 
-class LegacyType(type):
-    """`FloatTensor` and its kind: calling one makes a tensor of its dtype; `isinstance` tests for it."""
-
-    dtype: dtypes.dtype
-    place = "cpu"
-
-    def __call__(cls, *args: Any) -> Tensor:
-        try:
-            return _conversion.legacy(args, cls.dtype, cls.place)
-        except Exception as error:
-            raise trimmed(error)  # noqa: B904
-
-    def __instancecheck__(cls, value: Any) -> bool:
-        return isinstance(value, Tensor) and value.dtype is cls.dtype and value.device.type == cls.place
-
-    def __repr__(cls) -> str:
-        return f"<class 'torch.{'' if cls.place == 'cpu' else 'cuda.'}{cls.__name__}'>"
-
-
-def legacy_types(place: str) -> dict[str, LegacyType]:
-    """The ten old constructors for one type of device."""
-    named = {f"{dtype._legacy_name}Tensor": dtype for dtype in dtypes.ALL if not dtype.is_complex}
-    doc = "An old way to make a {} tensor, from sizes or from data. Prefer torch.tensor(data, dtype=...)."
-    return {
-        name: LegacyType(
-            name,
-            (),
-            {"dtype": dtype, "place": place, "__doc__": doc.format(dtype), "__module__": "tinytorch"},
-        )
-        for name, dtype in named.items()
-    }
-
-
-LEGACY_TYPES = legacy_types("cpu")
-
 # Second names, mostly NumPy's, for functions and methods alike.
 SYNONYMS = {
     "absolute": "abs", "arccos": "acos", "arcsin": "asin", "arctan": "atan", "arctan2": "atan2",
@@ -471,7 +354,8 @@ SYNONYMS = {
     "not_equal": "ne", "subtract": "sub", "swapaxes": "transpose", "swapdims": "transpose",
 }  # fmt: skip
 
-IN_PLACE_FUNCTIONS = [*elementwise.__all__, "clamp", "fill", "zero"]  # these are also `torch.sin_(x)`
+# These are also `torch.sin_(x)`.
+IN_PLACE_FUNCTIONS = sorted({*elementwise.__all__, "clamp", "fill", "zero"} - {"sgn", "sign"})
 _IN_PLACE = [
     *elementwise.__all__, "add", "addcdiv", "addcmul", "addmm", "atan2", "bitwise_and", "bitwise_left_shift",
     "bitwise_not", "bitwise_or", "bitwise_right_shift", "bitwise_xor", "clamp", "clamp_max", "clamp_min",

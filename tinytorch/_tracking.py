@@ -2,43 +2,23 @@
 
 from __future__ import annotations
 
-import itertools
 import warnings
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from ._backward import backward_into
 from ._conversion import require_differentiable
-from ._core import engine, views
+from ._core import views
 from ._core.data import TensorBase, mode, settle
-from ._core.graph import Node, accumulate, source_of
+from ._core.graph import source_of
+from ._core.hooks import Hook, RemovableHandle
 from ._core.observers import Event, notify
 from ._core.public import public
-from ._errors import explained, require
-from ._ops.copying import filled
+from ._errors import require
 
 if TYPE_CHECKING:
     from ._tensor import Tensor
-
-
-class RemovableHandle:
-    """What registering a hook returns. Call `remove()`, or use it in a `with` block."""
-
-    _ids = itertools.count()
-
-    def __init__(self, hooks: dict[int, Any], hook: Callable[..., Any]) -> None:
-        self._hooks, self.id = hooks, next(self._ids)
-        hooks[self.id] = hook
-
-    def remove(self) -> None:
-        """Stop calling the hook."""
-        self._hooks.pop(self.id, None)
-
-    def __enter__(self) -> RemovableHandle:
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        self.remove()
 
 
 _SET_DATA = Event("set_data", writes=[0])
@@ -185,10 +165,10 @@ class Tracked(TensorBase):
         require(self.requires_grad, "cannot register a hook on a tensor that doesn't require gradient")
         node: Any = source_of(self)
         if node.hooks is None:
-            node.hooks = {}
+            node.hooks = []
         if self._node is None:
             self._hooks = node.hooks
-        return RemovableHandle(node.hooks, hook)
+        return RemovableHandle(node.hooks, Hook(hook))
 
     @public
     def register_post_accumulate_grad_hook(self: Any, hook: Callable[[Tensor], None]) -> RemovableHandle:
@@ -198,8 +178,8 @@ class Tracked(TensorBase):
             "post accumulate grad hooks need a leaf that requires gradient",
         )
         if self._after_grad is None:
-            self._after_grad = {}
-        return RemovableHandle(self._after_grad, hook)
+            self._after_grad = []
+        return RemovableHandle(self._after_grad, Hook(hook))
 
     @public
     def backward(
@@ -215,96 +195,3 @@ class Tracked(TensorBase):
             inputs: fill in `.grad` for these tensors only.
         """
         backward_into([self], [gradient], retain_graph, create_graph, inputs)
-
-
-def as_list(value: Any) -> list[Any]:
-    """One tensor, or any number of them, as a list."""
-    return [value] if value is None or isinstance(value, TensorBase) else list(value)
-
-
-def differentiate(
-    outputs: Sequence[Tensor], grads: Sequence[Tensor | None], retain_graph: bool | None, create_graph: bool,
-    inputs: Sequence[Tensor] | None,
-) -> list[Tensor | None]:  # fmt: skip
-    """Check the arguments of a backward pass and run it. Returns the gradients of `inputs`, if given."""
-    require(len(outputs) == len(grads), f"got {len(outputs)} tensors and {len(grads)} gradients")
-    roots = [_root(place, output, grad) for place, (output, grad) in enumerate(zip(outputs, grads))]
-    wanted = None if inputs is None else [_wanted(each) for each in inputs]
-    was_on, mode.grad = mode.grad, create_graph
-    try:
-        found = engine.backward(
-            roots, create_graph if retain_graph is None else retain_graph, wanted and set(wanted)
-        )
-    finally:
-        mode.grad = was_on
-    return [found.get(node) for node in wanted or ()]
-
-
-def backward_into(
-    outputs: Sequence[Tensor],
-    grads: Sequence[Any],
-    retain_graph: bool | None,
-    create_graph: bool,
-    inputs: Any,
-) -> None:
-    """A backward pass that adds to `.grad`: of all the leaves, or of `inputs`."""
-    inputs = None if inputs is None else list(dict.fromkeys(as_list(inputs)))
-    require(inputs != [], "`inputs` argument to `backward()` cannot be empty.")
-    for tensor, grad in zip(inputs or (), differentiate(outputs, grads, retain_graph, create_graph, inputs)):
-        if grad is not None and not tensor.retains_grad:
-            accumulate(tensor, grad)
-
-
-def _wanted(tensor: Tensor) -> Node:
-    require(isinstance(tensor, TensorBase), f"all inputs have to be Tensors, but got {type(tensor).__name__}")
-    if not tensor.requires_grad:
-        fix = "Call .requires_grad_() on it before the forward pass."
-        raise explained(RuntimeError, "One of the differentiated Tensors does not require grad", fix=fix)
-    return source_of(tensor)
-
-
-def _root(place: int, output: Tensor, grad: Tensor | None) -> tuple[Node, Tensor]:
-    """Where a backward pass starts, and the gradient that it starts with."""
-    if not output.requires_grad:
-        known = {
-            "detach": "It comes from detach().",
-            "no_grad": "It was computed under no_grad, or is a gradient taken without create_graph=True.",
-        }
-        guess = (
-            "Either no input has requires_grad=True, or the graph was cut on the way: by .item(), .numpy(), "
-            "torch.tensor(...), .detach(), no_grad, or a step with whole-number results such as argmax."
-        )
-        raise explained(
-            RuntimeError,
-            f"element {place} of tensors does not require grad and does not have a grad_fn",
-            f"No graph leads to this tensor of shape {list(output.shape)}. "
-            f"{known.get(output._cut or '', guess)}",
-            "Print .grad_fn after each step to find the first None, and keep to tensor operations from "
-            "there.",
-        )
-    if grad is None:
-        if output._array.size != 1:
-            raise explained(
-                RuntimeError,
-                "grad can be implicitly created only for scalar outputs",
-                f"backward() starts from one number, and this tensor has shape {list(output.shape)}.",
-                "Reduce it first, as in y.sum().backward(), or say how much each element counts: "
-                "y.backward(torch.ones_like(y)).",
-            )
-        if output.dtype.is_complex:
-            raise explained(
-                RuntimeError,
-                f"grad can be implicitly created only for real scalar outputs but got {output.dtype}",
-            )
-        return source_of(output), filled(output._backend, output._array.shape, 1, output.dtype)
-    require(
-        isinstance(grad, TensorBase),
-        f"gradients can be either Tensors or None, but got {type(grad).__name__}",
-        TypeError,
-    )
-    require(
-        grad.shape == output.shape,
-        f"Mismatch in shape: grad_output[{place}] has a shape of {grad.shape} and output[{place}] has a "
-        f"shape of {output.shape}.",
-    )
-    return source_of(output), grad

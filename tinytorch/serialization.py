@@ -9,7 +9,6 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-import shutil
 from collections.abc import Mapping
 from contextlib import nullcontext
 from functools import partial
@@ -20,6 +19,7 @@ import tinytorch
 
 from ._checkpoint import Builder, Describer
 from ._errors import explained
+from ._files import write_atomically
 
 __all__ = ["load", "save"]
 
@@ -92,7 +92,6 @@ def load(f: _File, map_location: Any = None, *, weights_only: bool | None = None
 
 
 def _replace(path: Path, content: bytes) -> None:
-    """Write beside the file, then rename: that swaps old for new in one step."""
     if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
         path.write_bytes(content)  # a device or a pipe; for a folder or a read-only file, this raises
         return
@@ -100,18 +99,7 @@ def _replace(path: Path, content: bytes) -> None:
         raise explained(
             RuntimeError, f"Parent directory {path.parent} does not exist.", fix="Create it first."
         )
-    path = path.resolve()  # keep a symbolic link, and replace what it points to
-    partial_file = path.with_name(f".{path.name[:40]}.{os.urandom(4).hex()}.partial")
-    try:
-        with open(partial_file, "xb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        if path.exists():
-            shutil.copymode(path, partial_file)
-        os.replace(partial_file, path)
-    finally:
-        partial_file.unlink(missing_ok=True)
+    write_atomically(path.resolve(), content)  # keep a symbolic link, and replace what it points to
 
 
 def _read(file: Any, name: str) -> tuple[bytes, Any]:

@@ -79,3 +79,8 @@ def test_public_functions_have_help():
             if inspect.isfunction(function) and not name.startswith("_"):
                 assert function.__doc__, name
                 assert list(inspect.signature(function).parameters) != ["args", "kwargs"], name
+
+
+def test_an_unknown_print_profile_names_the_real_ones():
+    with pytest.raises(ValueError, match="'default', 'short', 'full'"):
+        tinytorch.set_printoptions(profile="long")

@@ -196,3 +196,20 @@ def test_a_model_is_freed_without_the_garbage_collector():
         assert weight() is None
     finally:
         gc.enable()
+
+
+def test_a_hook_may_remove_itself_without_skipping_the_next():
+    layer, calls = nn.Linear(1, 1), []
+    out = layer(torch.ones(1))
+    for register in (out.register_hook, layer.weight.register_post_accumulate_grad_hook):
+        handles = []
+        handles.append(register(lambda _, handles=handles: handles[0].remove() or calls.append("once")))
+        register(lambda _: calls.append("always"))
+    for _ in range(2):
+        out.backward(retain_graph=True)
+    assert calls == ["once", "always"] * 2 + ["always"] * 2
+
+
+def test_an_embedding_can_start_frozen():
+    assert not nn.Embedding(3, 2, _freeze=True).weight.requires_grad
+    assert nn.Embedding.from_pretrained(torch.ones(3, 2), freeze=False).weight.requires_grad

@@ -14,6 +14,7 @@ from ..backends._base import Array, Backend
 if TYPE_CHECKING:
     from .._tensor import Tensor
     from .graph import Node
+    from .hooks import Hook
 
 Shape = tuple[int, ...]
 
@@ -38,8 +39,8 @@ class TensorBase:
     _node: Node | None  # the op that made this tensor; a leaf has none
     _grad: Tensor | None = None
     _accumulator: weakref.ref[Node] | None = None  # a leaf's end of the graph
-    _hooks: dict[int, Callable[..., Any]] | None = None  # a leaf's; other tensors' are on their node
-    _after_grad: dict[int, Callable[..., Any]] | None = None  # hooks for when `.grad` has grown
+    _hooks: list[Hook] | None = None  # a leaf's; other tensors' are on their node
+    _after_grad: list[Hook] | None = None  # hooks for when `.grad` has grown
     _cut: str | None = None  # "detach" or "no_grad", if that is why there is no history
     _inference: bool = False
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .. import _dtypes as dtypes
-from .._errors import explained
+from .._errors import not_a_tensor
 from ..backends._base import CPU, Backend
 from . import views
 from .data import TensorBase, mode, settle, wrap
@@ -152,8 +152,7 @@ class Op:
                 rounds = self.promote == "exact" and dtype._is_half
                 arg = scalar(CPU.cast(np.asarray(float(arg.real)), dtype) if rounds else arg, dtype)
             elif arg is not None and not isinstance(arg, str):
-                first_line = f"{self.name}(): argument must be a Tensor or a number, not {type(arg).__name__}"
-                raise explained(TypeError, first_line, fix="Convert it first, with torch.tensor(...).")
+                raise not_a_tensor(f"{self.name}(): argument must be a Tensor or a number", arg)
             arrays.append(arg)
         return dtype, arrays
 

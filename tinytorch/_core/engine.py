@@ -45,11 +45,7 @@ def backward(
 def send(outgoing: list[tuple[Node, Any]], waiting: dict[Node, Any], queue: list[tuple[int, Node]]) -> None:
     """Hand each gradient to the node that it belongs to."""
     for source, grad in outgoing:
-        if source.shape is not None and (
-            grad._array.shape != source.shape
-            or grad.dtype is not source.dtype
-            or grad._backend is not source.backend
-        ):
+        if source.shape is not None:
             grad = fit(grad, source)
         if source in waiting:
             waiting[source] = waiting[source] + grad  # paths meet, so their gradients add
@@ -89,8 +85,8 @@ def _leading_to(wanted: Collection[Node], roots: Iterable[Node]) -> tuple[set[No
 
 
 def _run_hooks(node: Node, grad: Any) -> Tensor:
-    for hook in list((node.hooks or {}).values()):
-        replacement = hook(grad)
+    for hook in tuple(node.hooks or ()):  # a copy, since a hook may remove itself
+        replacement = hook.function(grad)
         if replacement is not None:
             if not isinstance(replacement, TensorBase) or replacement._array.shape != node.shape:
                 fix = f"Return None or a tensor of shape {node.shape}."

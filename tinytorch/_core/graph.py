@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +12,7 @@ from .._dtypes import FLOATING, dtype
 from .._errors import explained
 from ..backends._base import Array, Backend
 from .data import Shape, TensorBase, mode
+from .hooks import Hook
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
@@ -34,7 +35,7 @@ class Node:
     inputs: Sequence[Any] = ()  # for each argument: the node behind it, a `Constant`, or a plain value
     saved: Sequence[tuple[Any, int]] = ()  # (a tensor that backward needs, its version then)
     value: Array | None = None
-    hooks: dict[int, Callable[..., Any]] | None = None
+    hooks: list[Hook] | None = None
     retainer: weakref.ref[Tensor] | None = None  # the tensor that called retain_grad()
     origin: str | None = None  # the forward line, kept under anomaly detection
     freed = False
@@ -123,9 +124,8 @@ class AccumulateGrad(Node):
     def backward(self, grad: Any, needed: set[Node] | None) -> list[tuple[Node, Any]]:
         if self.variable._requires_grad:
             accumulate(self.variable, grad)
-            if self.variable._after_grad:
-                for hook in list(self.variable._after_grad.values()):
-                    hook(self.variable)
+            for hook in tuple(self.variable._after_grad or ()):
+                hook.function(self.variable)
         return []
 
 

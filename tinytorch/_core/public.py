@@ -7,7 +7,7 @@ from functools import wraps
 from typing import Any, TypeVar, cast
 
 from .._dtypes import can_cast
-from .._errors import explained, require, trimmed
+from .._errors import explained, not_a_tensor, require, trimmed
 from .data import TensorBase
 from .mutation import is_tracked, write
 
@@ -20,34 +20,25 @@ def public(function: F) -> F:
     """Mark a function that users call. If its first parameter is `input`, that has to be a tensor
     (unless it is annotated `Operand`, which admits numbers).
     """
-    annotation = function.__annotations__.get("input")
+    name, annotation = function.__name__, function.__annotations__.get("input")
     takes_tensor = function.__code__.co_varnames[:1] == ("input",) and annotation != "Operand"
 
     @wraps(function)
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         try:
             if takes_tensor and args and not isinstance(args[0], TensorBase):
-                raise not_a_tensor(function.__name__, args[0])
+                raise not_a_tensor(f"{name}(): argument 'input' (position 1) must be Tensor", args[0])
             if not kwargs:
                 return function(*args)
             if "axis" in kwargs and kwargs.get("out", 0) is None:  # this is how np.mean(x) calls x.mean
-                raise _called_by_numpy(function.__name__)
+                raise _called_by_numpy(name)
             out = kwargs.pop("out", None)
-            result = function(
-                *args, **{_NUMPY_SPELLINGS.get(key, key): value for key, value in kwargs.items()}
-            )
-            return result if out is None else _deliver(result, out, function.__name__)
+            result = function(*args, **{_NUMPY_SPELLINGS.get(key, key): kwargs[key] for key in kwargs})
+            return result if out is None else _deliver(result, out, name)
         except Exception as error:
             raise trimmed(error)  # noqa: B904
 
     return cast(F, wrapper)
-
-
-def not_a_tensor(function: str, value: Any) -> TypeError:
-    """The error for passing a list, an array or a number where a tensor belongs."""
-    kind = type(value).__name__.replace("ndarray", "numpy.ndarray")
-    first_line = f"{function}(): argument 'input' (position 1) must be Tensor, not {kind}"
-    return explained(TypeError, first_line, fix="Convert it first, with torch.tensor(...).")
 
 
 def _called_by_numpy(function: str) -> TypeError:
@@ -58,9 +49,8 @@ def _called_by_numpy(function: str) -> TypeError:
 def _deliver(result: Any, out: Any, function: str) -> Any:
     """Write a result into the tensor given as `out=`, resizing that if need be."""
     if isinstance(result, tuple):
-        return type(result)(
-            [_deliver(each, target, function) for each, target in zip(result, out, strict=True)]
-        )
+        pairs = zip(result, out, strict=True)
+        return type(result)([_deliver(each, target, function) for each, target in pairs])
     require(
         not is_tracked(result, out),
         f"{function}(): functions with out=... arguments don't support automatic differentiation, "

@@ -31,10 +31,13 @@ class Rule:
         places: list[Any] = [names.index(name) for name in self.needs]
         if self.takes_many:
             places[self.needs.index(names[-1])] = slice(len(names) - 1, None)
-        if len(places) < 2:  # given one place, `itemgetter` would return the bare item
-            self.pick = lambda available: (available[places[0]],)
-        else:
-            self.pick = operator.itemgetter(*places)
+        # From (out, shape, position, *arguments) to what the function takes after `grad`.
+        self.pick: Callable[..., Any] = operator.itemgetter(*places) if len(places) > 1 else _few(places)
+
+
+def _few(places: list[Any]) -> Callable[..., Any]:
+    """`itemgetter` gives a tuple only when it is asked for two items or more."""
+    return (lambda values: (values[places[0]],)) if places else lambda values: ()
 
 
 class OpNode(Node):

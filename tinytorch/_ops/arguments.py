@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from .._core.data import Shape, TensorBase
 from .._dtypes import FLOATING
-from .._errors import explained, require
+from .._errors import explained, not_a_tensor, require
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
@@ -67,8 +67,7 @@ def require_tensors(function: str, *values: Any) -> None:
     """Refuse anything but tensors."""
     for value in values:
         if not isinstance(value, TensorBase):
-            first_line = f"{function}(): argument must be Tensor, not {type(value).__name__}"
-            raise explained(TypeError, first_line, fix="Convert it first, with torch.tensor(...).")
+            raise not_a_tensor(f"{function}(): argument must be Tensor", value)
 
 
 def require_floats(x: Tensor, first_line: str, kind: type[Exception] = RuntimeError) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from .._core.data import Shape, TensorBase, alias, mode, settle
 from .._core.dispatch import op
 from .._core.mutation import check_overlap, write
-from .._core.observers import notify
+from .._core.observers import Event, notify
 from .._core.promotion import scalar
 from .._core.public import public
 from .._core.recording import renamed
@@ -59,16 +59,14 @@ def contiguous(input: Tensor, memory_format: Layout = Layout.contiguous_format) 
     return input if settle(input).flags.c_contiguous else row_major(input)
 
 
-@op(moves=True)
-def _detach(xp: Any, x: Array) -> Array:
-    return x
+_DETACH = Event("detach")
 
 
 @public
 def detach(input: Tensor) -> Tensor:
     """The same memory, with no history: gradients stop here."""
     if mode.observers:
-        return notify(_detach, (input,), lambda: detach(input))
+        return notify(_DETACH, (input,), lambda: detach(input))
     settle(input)
     twin = alias(input)
     twin._pinned = input._pinned
@@ -86,11 +84,7 @@ def cast(xp: Any, x: Array, dtype: dtype) -> Array:
 
 @op(x=lambda grad: grad, moves=True, node="ToCopyBackward0")
 def transfer(xp: Any, x: Array, source: Backend, backend: Backend, non_blocking: bool) -> Array:
-    """Copy to another device, by way of the host unless the two can talk directly.
-
-    The engine brings the gradient back."""
-    if type(source) is type(backend) and hasattr(backend, "from_peer"):
-        return backend.from_peer(x)
+    """Copy to another device, by way of the host. The engine brings the gradient back."""
     on_host = x if source is CPU else source.to_host(x)
     return on_host if backend is CPU else backend.from_host(on_host, non_blocking)
 

@@ -322,6 +322,5 @@ def nan_to_num(
     if not input.dtype.is_floating_point:
         return input.clone()
     top = finfo(input.dtype).max
-    return _nan_to_num(
-        input, nan or 0.0, top if posinf is None else posinf, -top if neginf is None else neginf
-    )
+    high, low = top if posinf is None else posinf, -top if neginf is None else neginf
+    return _nan_to_num(input, nan or 0.0, high, low)

@@ -64,7 +64,7 @@ class Node:
         """Call the op on its arguments in `tensors`, and add its results to them."""
         before, mode.grad = mode.grad, self.grad
         try:
-            # `detach` has a primitive only for observers to hear of.
+            # `detach` is no op, only an event that observers hear of.
             result = (Tensor.detach if self.op.name == "detach" else self.op)(*self.arguments(tensors))
         finally:
             mode.grad = before

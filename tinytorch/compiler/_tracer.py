@@ -112,9 +112,8 @@ class Tracer(Recorder):
         super().__init__()
         self.roots = roots
         self.line: Line | None = None  # the one to blame
-        self.entered: dict[
-            Line, dict[str, Any]
-        ] = {}  # every line of each function that ran, with its globals
+        # Every line of each function that ran, with its globals.
+        self.entered: dict[Line, dict[str, Any]] = {}
         self.ran: dict[Line, dict[str, Any]] = {}
         self.library_names: set[str] = set()
         self.snapshots = [(Reach({}), Reach({}).state(roots))]

@@ -6,8 +6,8 @@ import os
 import re
 from pathlib import Path
 
+from .._files import create, free_name
 from . import _progress
-from ._files import create, free_name
 from ._registry import NOTEBOOKS, START_PAGE, shipped_lessons
 
 DEFAULT_NAME = "tinytorch-course"

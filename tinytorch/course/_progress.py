@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from ._files import free_name, write_atomically
+from .._files import free_name, write_atomically
 
 FILENAME = ".tinytorch-progress.json"
 VERSION = 1

@@ -6,7 +6,6 @@ import contextlib
 import importlib.util
 import io
 import linecache
-import marshal
 import os
 import pickle
 import shutil
@@ -19,7 +18,6 @@ import time
 import traceback
 from collections.abc import Callable
 from pathlib import Path
-from types import CodeType
 from typing import Any
 
 import cloudpickle
@@ -27,6 +25,7 @@ import psutil
 
 from tinytorch import _alias
 from tinytorch._extras import missing
+from tinytorch._shipping import CodePickler, cell_sources
 from tinytorch.distributed import _collectives
 
 MAX_RANKS = 64
@@ -37,16 +36,9 @@ ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 BOOT = "import sys; sys.path[:] = sys.argv[2:]; import tinytorch.distributed._launch as l; l.run_rank()"
 
 
-class _Pickler(cloudpickle.Pickler):
-    def reducer_override(self, obj: Any) -> Any:
-        if isinstance(obj, CodeType):  # cloudpickle would drop the file name, which a traceback needs
-            return marshal.loads, (marshal.dumps(obj),)
-        return super().reducer_override(obj)
-
-
 def _dumps(value: Any) -> bytes:
     file = io.BytesIO()
-    _Pickler(file).dump(value)
+    CodePickler(file).dump(value)
     return file.getvalue()
 
 
@@ -83,9 +75,8 @@ def launch(
         raise missing("mpi4py and an MPI", extra="mpi", purpose="tinytorch.distributed")
     with tempfile.TemporaryDirectory(prefix="tinytorch-", ignore_cleanup_errors=True) as name:
         folder = Path(name)
-        # A cell's source exists only in this process, and a rank's traceback should quote it.
-        cells = {file: entry for file, entry in linecache.cache.items() if entry[1:2] == (None,)}
-        (folder / "job").write_bytes(pickle.dumps((cells, _alias.is_installed(), _dumps((fn, args)))))
+        job = cell_sources(), _alias.is_installed(), _dumps((fn, args))
+        (folder / "job").write_bytes(pickle.dumps(job))
         status = _run_job(folder, world_size, timeout)
         if failures := sorted(folder.glob("*.error"), key=lambda path: path.stat().st_mtime_ns):
             raise RuntimeError(f"Rank {failures[0].stem} failed:\n{_read(failures[0])}".rstrip())

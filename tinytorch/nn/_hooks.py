@@ -7,15 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tinytorch import Tensor, is_grad_enabled
+from tinytorch._core.hooks import Hook
 from tinytorch.autograd import Function
-
-
-@dataclass(eq=False)
-class Hook:
-    """A user's function, and whether it wants keyword arguments too."""
-
-    function: Callable[..., Any]
-    with_kwargs: bool = False
 
 
 @dataclass
@@ -26,25 +19,6 @@ class Hooks:
     after_forward: list[Hook] = field(default_factory=list)
     before_backward: list[Hook] = field(default_factory=list)
     after_backward: list[Hook] = field(default_factory=list)
-
-
-class RemovableHandle:
-    """Removes a hook when `remove()` is called, or at the end of a `with` block."""
-
-    def __init__(self, hooks: list[Hook], hook: Hook, prepend: bool) -> None:
-        hooks.insert(0 if prepend else len(hooks), hook)
-        self._hooks, self._hook = hooks, hook
-
-    def remove(self) -> None:
-        """Stop calling the hook."""
-        if self._hook in self._hooks:
-            self._hooks.remove(self._hook)
-
-    def __enter__(self) -> RemovableHandle:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.remove()
 
 
 def call_with_hooks(module: Any, hooks: Hooks, args: tuple, kwargs: dict[str, Any]) -> Any:

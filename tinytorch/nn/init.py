@@ -7,11 +7,13 @@ from typing import Any
 
 import tinytorch
 from tinytorch import Tensor, no_grad
-from tinytorch._errors import missing_names
+from tinytorch._errors import missing_names, require
 
 __all__ = [
     "calculate_gain", "constant_", "eye_", "kaiming_normal_", "kaiming_uniform_", "normal_", "ones_",
     "orthogonal_", "trunc_normal_", "uniform_", "xavier_normal_", "xavier_uniform_", "zeros_",
+    "constant", "kaiming_normal", "kaiming_uniform", "normal", "orthogonal", "uniform", "xavier_normal",
+    "xavier_uniform",
 ]  # fmt: skip
 __getattr__ = missing_names(__name__)
 
@@ -38,16 +40,26 @@ def trunc_normal_(
     generator: Any = None,
 ) -> Tensor:
     """Fill with normally distributed numbers, drawing again each one that falls outside `[a, b]`."""
+    require(a <= b and std > 0, f"trunc_normal_ needs a <= b and std > 0, not a={a}, b={b}, std={std}")
     inside = (math.erf((b - mean) / std / math.sqrt(2)) - math.erf((a - mean) / std / math.sqrt(2))) / 2
-    if inside <= 0.3:
-        raise NotImplementedError(
-            f"trunc_normal_ needs [a, b] to hold over 30% of the draws, not {inside:.0%}"
-        )
-    tensor.normal_(mean, std, generator=generator)
-    while (outside := (tensor < a) | (tensor > b)).any():
-        again = tinytorch.empty_like(tensor).normal_(mean, std, generator=generator)
-        tensor.copy_(tinytorch.where(outside, again, tensor))
-    return tensor
+    peak = (min(max(mean, a), b) - mean) / std  # the likeliest point of [a, b], in standard deviations
+
+    def draw() -> tuple[Tensor, Tensor]:
+        """New numbers, and which of them to turn down."""
+        values = tinytorch.empty_like(tensor)
+        if inside > 0.3:
+            values.normal_(mean, std, generator=generator)
+            return values, (values < a) | (values > b)
+        # Few normal numbers would land inside. Draw even ones, and keep each as often as the curve is high.
+        scores = (values.uniform_(a, b, generator=generator) - mean) / std
+        chance = tinytorch.empty_like(tensor).uniform_(generator=generator)
+        return values, chance.log() > (peak**2 - scores**2) / 2
+
+    kept, refused = draw()
+    while refused.any():
+        values, refused_again = draw()
+        kept, refused = values.where(refused, kept), refused & refused_again
+    return tensor.copy_(kept)
 
 
 @no_grad()

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn, Self
 
 from tinytorch import Tensor, empty
-from tinytorch._errors import explained
+from tinytorch._errors import explained, not_a_tensor
 
 __all__ = ["Buffer", "Parameter", "UninitializedParameter"]
 
@@ -14,8 +14,7 @@ __all__ = ["Buffer", "Parameter", "UninitializedParameter"]
 class _Registered(Tensor):
     def __new__(cls, data: Tensor | None = None, *options: Any, **named_options: Any) -> Self:
         if not isinstance(data, Tensor | None):
-            first_line = f"{cls.__name__}() takes a tensor, not {type(data).__name__}"
-            raise explained(TypeError, first_line, fix="Convert it first, with torch.tensor(...).")
+            raise not_a_tensor(f"{cls.__name__}() takes a tensor", data)
         tensor = empty(0) if data is None else data.detach()
         tensor.__class__, tensor._cut = cls, None
         return tensor

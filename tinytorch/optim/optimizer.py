@@ -9,7 +9,7 @@ from typing import Any
 
 from tinytorch import Tensor
 from tinytorch._errors import explained, require
-from tinytorch.nn.modules.module import clear_grad, type_name
+from tinytorch.nn.modules.module import _clear_grad, _type_name
 
 __all__ = ["Optimizer"]
 
@@ -28,7 +28,7 @@ class Optimizer:
             raise explained(
                 TypeError,
                 "params argument given to the optimizer should be an iterable of Tensors or dicts, "
-                f"but got {type_name(params)}",
+                f"but got {_type_name(params)}",
                 fix="Put the tensor in a list: [w].",
             )
         if callable(params) and not isinstance(params, Iterable):
@@ -58,7 +58,7 @@ class Optimizer:
         if params and isinstance(params[0], tuple):  # from named_parameters()
             param_group["param_names"], params = map(list, zip(*params))
         for param in params:
-            message = f"optimizer can only optimize Tensors, but one of the params is {type_name(param)}"
+            message = f"optimizer can only optimize Tensors, but one of the params is {_type_name(param)}"
             require(isinstance(param, Tensor), message, TypeError)
             if not param.is_leaf:
                 raise explained(
@@ -80,7 +80,7 @@ class Optimizer:
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Forget the gradients. Call it once per step, because `backward` adds to what is there."""
         for param in self._all_params():
-            clear_grad(param, set_to_none)
+            _clear_grad(param, set_to_none)
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Change each parameter a little, using its `.grad`."""

@@ -73,6 +73,9 @@ def source(op: Any) -> Picture:
     found = _resolve(op)
     if isinstance(found, Op):
         return Source([_op_section(found)])
+    if found is engine.backward:
+        code = "\n\n\n".join(map(_text, [found, engine.send]))
+        return Source([_Section("The function backward", _file(found), code)])
     ops = list(dict.fromkeys(_ops_used(found)))
     is_thin_wrapper = len(ops) == 1 and ops[0].name == found.__name__
     if is_thin_wrapper and found.__code__.co_name != found.__name__:  # generated, so there is nothing to read

@@ -12,9 +12,9 @@ from nbformat import NotebookNode, v4
 
 import tinytorch
 
+from ..._files import write_atomically
 from .. import _verify
 from .._exercise import Exercise, Lesson
-from .._files import write_atomically
 from .._notebooks import IMPORT_LINE, exercise_cells
 from . import handout
 from .lessons import load_module

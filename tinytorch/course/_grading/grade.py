@@ -15,9 +15,9 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from ..._files import free_name
 from .. import _registry, _verify
 from .._evaluate import CORRECT
-from .._files import free_name
 from . import gradebook
 from .grader import Setup, default_jobs, grade_all
 from .grades import Grade, lessons_of, misconceptions

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from .._files import free_name, write_atomically
+from ..._files import free_name, write_atomically
 from .grades import Grade, lessons_of
 from .limits import GradingError
 

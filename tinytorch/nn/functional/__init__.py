@@ -20,7 +20,7 @@ from ._activations import (
     softplus,
 )
 from ._attention import scaled_dot_product_attention
-from ._classification import binary_cross_entropy, binary_cross_entropy_with_logits, cross_entropy, nll_loss
+from ._classification import cross_entropy, nll_loss
 from ._convolution import conv1d, conv2d, conv3d, conv_transpose1d, conv_transpose2d, conv_transpose3d
 from ._dropout import dropout, dropout1d, dropout2d
 from ._linear import embedding, linear, one_hot
@@ -45,6 +45,7 @@ from ._pooling import (
 )
 from ._regression import huber_loss, kl_div, l1_loss, mse_loss, smooth_l1_loss
 from ._resizing import interpolate, pad
+from ._yes_no import binary_cross_entropy, binary_cross_entropy_with_logits
 
 __all__ = [
     "adaptive_avg_pool1d", "adaptive_avg_pool2d", "adaptive_max_pool1d", "adaptive_max_pool2d", "avg_pool1d",

@@ -7,15 +7,13 @@ import warnings
 from typing import Any
 
 from tinytorch import Tensor, float64
-from tinytorch._errors import explained
+from tinytorch._errors import explained, not_a_tensor
 
 
-def check_tensor(function: str, name: str, position: int, value: Any) -> None:
-    """Refuse a list or an array where a tensor belongs."""
-    if not isinstance(value, Tensor):
-        kind = type(value).__name__.replace("ndarray", "numpy.ndarray")
-        first_line = f"{function}(): argument '{name}' (position {position}) must be Tensor, not {kind}"
-        raise explained(TypeError, first_line, fix="Convert it first, with torch.tensor(...).")
+def check_target(function: str, target: Any) -> None:
+    """Refuse a list or an array where a loss wants a tensor."""
+    if not isinstance(target, Tensor):
+        raise not_a_tensor(f"{function}(): argument 'target' (position 2) must be Tensor", target)
 
 
 def check_floating(kernel: str, input: Tensor) -> None:

@@ -200,9 +200,8 @@ def avg_pool1d(
     count_include_pad: bool = True,
 ) -> Tensor:
     """The mean of each window of `(N, C, L)` sequences."""
-    return avg_pool2d(*_one_row(input, kernel_size, stride, padding), ceil_mode, count_include_pad).squeeze(
-        -2
-    )
+    out = avg_pool2d(*_one_row(input, kernel_size, stride, padding), ceil_mode, count_include_pad)
+    return out.squeeze(-2)
 
 
 def _adaptive_sizes(function: str, input: Tensor, output_size: Any) -> list[int]:

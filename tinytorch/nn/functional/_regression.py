@@ -9,13 +9,13 @@ from tinytorch._core.dispatch import op
 from tinytorch._core.public import public
 from tinytorch._core.recording import renamed
 from tinytorch._errors import require
-from tinytorch.nn.functional._checks import check_floating, check_tensor, warn
+from tinytorch.nn.functional._checks import check_floating, check_target, warn
 from tinytorch.nn.functional._reduction import chosen_reduction, per_element, reduced
 
 
 def _paired(function: str, input: Tensor, target: Tensor) -> Any:
     """The two tensors in one shape. Needing to broadcast is nearly always a mistake, so it warns."""
-    check_tensor(function, "target", 2, target)
+    check_target(function, target)
     if not result_type(input, target).is_complex and not target.is_floating_point():
         check_floating(f"{function}_cpu", input)
     if input.shape == target.shape:

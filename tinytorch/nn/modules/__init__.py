@@ -4,8 +4,10 @@
 
 from .activation import *
 from .attention import *
+from .batchnorm import *
 from .container import *
 from .conv import *
+from .dropout import *
 from .lazy import *
 from .linear import *
 from .loss import *
@@ -14,6 +16,7 @@ from .normalization import *
 from .pooling import *
 from .rnn import *
 from .shape import *
+from .sparse import *
 from .transformer import *
 
 __all__ = [name for name in dir() if name[0].isupper()]

@@ -1,4 +1,4 @@
-"""Activations and dropout as layers. Each calls the function of the same name in `functional`."""
+"""Activations as layers. Each calls the function of the same name in `functional`."""
 
 from __future__ import annotations
 
@@ -7,13 +7,12 @@ from typing import Any
 
 from tinytorch import Tensor, full
 from tinytorch.nn import functional as F
-from tinytorch.nn.functional._dropout import check_probability
 from tinytorch.nn.modules._settings import Layer, settings
 from tinytorch.nn.parameter import Parameter
 
 __all__ = [
-    "ELU", "GELU", "SELU", "Dropout", "Dropout1d", "Dropout2d", "Hardtanh", "LeakyReLU", "LogSigmoid",
-    "LogSoftmax", "Mish", "PReLU", "ReLU", "ReLU6", "SiLU", "Sigmoid", "Softmax", "Softplus", "Tanh",
+    "ELU", "GELU", "SELU", "Hardtanh", "LeakyReLU", "LogSigmoid", "LogSoftmax", "Mish", "PReLU", "ReLU",
+    "ReLU6", "SiLU", "Sigmoid", "Softmax", "Softplus", "Tanh",
 ]  # fmt: skip
 
 
@@ -175,34 +174,3 @@ class LogSoftmax(Layer):
 
     def forward(self, input: Tensor) -> Tensor:
         return F.log_softmax(input, self.dim)
-
-
-@settings
-class _Dropout(Layer):
-    p: float = 0.5
-    inplace: bool = False
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_probability(self.p)
-
-
-class Dropout(_Dropout):
-    """In training, zeroes each number with probability `p` and scales up the rest. Off after `eval()`."""
-
-    def forward(self, input: Tensor) -> Tensor:
-        return F.dropout(input, self.p, self.training, self.inplace)
-
-
-class Dropout1d(_Dropout):
-    """Dropout of whole channels of `(N, C, L)` sequences."""
-
-    def forward(self, input: Tensor) -> Tensor:
-        return F.dropout1d(input, self.p, self.training, self.inplace)
-
-
-class Dropout2d(_Dropout):
-    """Dropout of whole channels of `(N, C, H, W)` images."""
-
-    def forward(self, input: Tensor) -> Tensor:
-        return F.dropout2d(input, self.p, self.training, self.inplace)

@@ -73,23 +73,23 @@ class _List(_Container):
         del items[index]
         self._renumber(items)
 
-    def append(self, item: Any) -> Self:
+    def append(self, item: Any, /) -> Self:
         """Add one item at the end."""
         self._put(str(len(self)), item)
         return self
 
-    def extend(self, items: Iterable[Any]) -> Self:
+    def extend(self, items: Iterable[Any], /) -> Self:
         """Add several items at the end."""
         for item in list(items):
             self.append(item)
         return self
 
-    def insert(self, index: int, item: Any) -> Self:
+    def insert(self, index: int, item: Any, /) -> Self:
         """Add one item before position `index`."""
         *items, item = self.append(item)  # appending checks the item
         return self._renumber([*items[:index], item, *items[index:]])
 
-    def pop(self, index: int | slice) -> Any:
+    def pop(self, index: int | slice, /) -> Any:
         """Remove and return what is at `index`."""
         item = self[index]
         del self[index]
@@ -181,7 +181,7 @@ class _Dict(_Container):
         """Remove every item."""
         self._items.clear()
 
-    def update(self, items: Any) -> None:
+    def update(self, items: Any, /) -> None:
         """Add the items of a mapping, or of a list of (name, item) pairs."""
         for key, item in dict(items).items():
             self[key] = item

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from tinytorch import Tensor
+from tinytorch.nn.modules.batchnorm import BatchNorm1d, BatchNorm2d
 from tinytorch.nn.modules.conv import Conv1d, Conv2d
 from tinytorch.nn.modules.linear import Linear
 from tinytorch.nn.modules.module import Module
-from tinytorch.nn.modules.normalization import BatchNorm1d, BatchNorm2d
 from tinytorch.nn.parameter import UninitializedParameter
 
 __all__ = ["LazyBatchNorm1d", "LazyBatchNorm2d", "LazyConv1d", "LazyConv2d", "LazyLinear"]

@@ -5,27 +5,19 @@ from __future__ import annotations
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
 from textwrap import indent
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import tinytorch
-from tinytorch import Tensor, no_grad
+from tinytorch import Tensor
+from tinytorch._core.hooks import Hook, RemovableHandle
 from tinytorch._errors import explained
-from tinytorch.nn._hooks import Hook, Hooks, RemovableHandle, call_with_hooks
+from tinytorch.nn._hooks import Hooks, call_with_hooks
+from tinytorch.nn._loading import copy_state
 from tinytorch.nn.parameter import Buffer, Parameter, UninitializedParameter
 
 __all__ = ["Module"]
 
 _REGISTRIES = ("_parameters", "_buffers", "_modules")
-
-
-class _IncompatibleKeys(NamedTuple):
-    missing_keys: list[str]
-    unexpected_keys: list[str]
-
-    def __repr__(self) -> str:
-        if not self.missing_keys and not self.unexpected_keys:
-            return "<All keys matched successfully>"
-        return f"_IncompatibleKeys(missing_keys={self.missing_keys}, unexpected_keys={self.unexpected_keys})"
 
 
 class Module:
@@ -109,7 +101,7 @@ class Module:
             )
         if value is not None and not isinstance(value, kind):
             raise TypeError(
-                f"cannot assign '{type_name(value)}' as {word} '{name}' "
+                f"cannot assign '{_type_name(value)}' as {word} '{name}' "
                 f"(torch.{'' if kind is Tensor else 'nn.'}{kind.__name__} or None expected)"
             )
         if not isinstance(name, str) or not name or "." in name:
@@ -133,7 +125,7 @@ class Module:
             is_class = isinstance(module, type)
             raise explained(
                 TypeError,
-                f"{type_name(module)} is not a Module subclass",
+                f"{_type_name(module)} is not a Module subclass",
                 f"Item '{name}' of this {type(self).__name__} is not a layer object.",
                 f"Create the layer by calling its class: {module.__name__}()."
                 if is_class
@@ -284,7 +276,7 @@ class Module:
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Forget every parameter's gradient, which `backward` would otherwise add to."""
         for parameter in self.parameters():
-            clear_grad(parameter, set_to_none)
+            _clear_grad(parameter, set_to_none)
 
     def _apply(self, convert: Callable[[Tensor], Tensor]) -> Self:
         for child in self.children():
@@ -359,30 +351,13 @@ class Module:
     def _prepare_to_load(self, state_dict: Mapping[str, Tensor], prefix: str) -> None:
         """Lazy layers take their shapes from the checkpoint here."""
 
-    def load_state_dict(self, state_dict: Mapping[str, Any], strict: bool = True) -> _IncompatibleKeys:
+    def load_state_dict(self, state_dict: Mapping[str, Any], strict: bool = True) -> Any:
         """Copy a `state_dict` into the module. With `strict`, the names must be exactly the module's."""
         if not isinstance(state_dict, Mapping):
             raise TypeError(f"Expected state_dict to be dict-like, got {type(state_dict)}.")
         for path, module in self.named_modules():
             module._prepare_to_load(state_dict, path and f"{path}.")
-        own = self.state_dict(keep_vars=True)
-        # Checkpoints of pretrained models are often older than BatchNorm's batch counter.
-        missing = [n for n in own if n not in state_dict and not n.endswith("num_batches_tracked")]
-        unexpected = [name for name in state_dict if name not in own]
-        shared = [name for name in own if name in state_dict]
-        problems = [
-            f"{kind} key(s) in state_dict: " + ", ".join(f'"{name}"' for name in names) + ". "
-            for kind, names in (("Missing", missing), ("Unexpected", unexpected))
-            if strict and names
-        ]
-        problems += filter(None, (_misfit(name, state_dict[name], own[name]) for name in shared))
-        if problems:
-            title = f"Error(s) in loading state_dict for {type(self).__name__}:"
-            raise RuntimeError("\n\t".join([title, *problems]))
-        with no_grad():
-            for name in shared:
-                own[name].copy_(state_dict[name])
-        return _IncompatibleKeys(missing, unexpected)
+        return copy_state(state_dict, self.state_dict(keep_vars=True), strict, type(self).__name__)
 
     # Printing
 
@@ -404,7 +379,7 @@ class Module:
         return f"{self._get_name()}(\n{body}\n)"
 
 
-def clear_grad(parameter: Tensor, set_to_none: bool) -> None:
+def _clear_grad(parameter: Tensor, set_to_none: bool) -> None:
     """Drop the parameter's gradient, or fill it with zeros."""
     if set_to_none:
         parameter.grad = None
@@ -412,7 +387,7 @@ def clear_grad(parameter: Tensor, set_to_none: bool) -> None:
         parameter.grad = parameter.grad.detach().zero_()
 
 
-def type_name(value: Any) -> str:
+def _type_name(value: Any) -> str:
     """What PyTorch's errors call this kind of value."""
     return value.type() if isinstance(value, Tensor) else getattr(value, "__name__", type(value).__name__)
 
@@ -434,17 +409,3 @@ def _unique(named: Iterator[tuple[str, Any]], remove_duplicate: bool) -> Iterato
         if value is not None and not (remove_duplicate and id(value) in seen):
             seen.add(id(value))
             yield name, value
-
-
-def _misfit(name: str, stored: Any, own: Tensor) -> str | None:
-    if not isinstance(stored, Tensor):
-        return (
-            f'While copying the parameter named "{name}", expected torch.Tensor or Tensor-like object '
-            f"from checkpoint but received {type(stored)}"
-        )
-    if stored.shape != own.shape:
-        return (
-            f"size mismatch for {name}: copying a param with shape {stored.shape} from checkpoint, "
-            f"the shape in current model is {own.shape}."
-        )
-    return None

@@ -187,7 +187,8 @@ class _Stack(_Recurrent):
         weight_ih, weight_hh, bias_ih, bias_hh = (getattr(self, name + suffix) for name in _WEIGHT_NAMES)
         from_inputs = F.linear(x, weight_ih, bias_ih)  # needs no state, so all steps are done at once
         order, outputs = -1 if suffix.endswith("reverse") else 1, []
-        for from_input in _steps(from_inputs, sizes)[::order]:
+        steps = from_inputs.unbind() if sizes is None else from_inputs.split(sizes)
+        for from_input in steps[::order]:
             count = len(from_input)
             is_full = count == len(state[0])  # if not, the other sequences don't reach this step, and wait
             active = state if is_full else [part[:count] for part in state]
@@ -243,15 +244,6 @@ class _Stack(_Recurrent):
     def extra_repr(self) -> str:
         options = changed(self, num_layers=1, bias=True, batch_first=False, dropout=0, bidirectional=False)
         return ", ".join([f"{self.input_size}, {self.hidden_size}", *options])
-
-
-def _steps(x: Tensor, sizes: list[int] | None) -> tuple[Tensor, ...]:
-    """`x` cut into steps. A slice's gradient is as big as what it was cut from, so long ones are halved."""
-    half = len(x if sizes is None else sizes) // 2
-    if half < 4:
-        return x.unbind() if sizes is None else x.split(sizes)
-    cut = half if sizes is None else sum(sizes[:half])
-    return _steps(x[:cut], sizes and sizes[:half]) + _steps(x[cut:], sizes and sizes[half:])
 
 
 def _reordered(state: State, order: Tensor | None) -> State:

@@ -11,9 +11,9 @@ from tinytorch._errors import require
 from tinytorch.nn import functional as F
 from tinytorch.nn import init
 from tinytorch.nn.functional._attention import causal_mask
-from tinytorch.nn.modules.activation import Dropout
 from tinytorch.nn.modules.attention import MultiheadAttention
 from tinytorch.nn.modules.container import ModuleList
+from tinytorch.nn.modules.dropout import Dropout
 from tinytorch.nn.modules.linear import Linear
 from tinytorch.nn.modules.module import Module
 from tinytorch.nn.modules.normalization import LayerNorm
@@ -68,9 +68,8 @@ class _Block(Module):
 
     def _attend_to_self(self, x: Tensor, mask: Mask, padding: Mask, is_causal: bool) -> Tensor:
         def attend(x: Tensor) -> Tensor:
-            return self.self_attn(x, x, x, padding, need_weights=False, attn_mask=mask, is_causal=is_causal)[
-                0
-            ]
+            options = {"need_weights": False, "attn_mask": mask, "is_causal": is_causal}
+            return self.self_attn(x, x, x, padding, **options)[0]
 
         return self._add(x, self.norm1, self.dropout1, attend)
 

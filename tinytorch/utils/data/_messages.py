@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import io
-import marshal
 import pickle
 from collections import ChainMap
 from multiprocessing.reduction import ForkingPickler
 from pickle import loads as unpack
 from pkgutil import resolve_name
-from types import CodeType
 from typing import Any
 
 import cloudpickle
 
 from tinytorch._errors import explained
+from tinytorch._shipping import CodePickler
 
 __all__ = ["Parcel", "pack", "unpack"]
 
@@ -37,15 +36,10 @@ def pack(message: Any) -> bytes:
         return buffer.getvalue()
 
 
-class JobPickler(cloudpickle.Pickler):
-    """Sends the code of classes and lambdas, where pickle sends a name that a new process couldn't find."""
+class JobPickler(CodePickler):
+    """Can also send multiprocessing's own objects, such as locks and pipes."""
 
     dispatch_table = ChainMap(cloudpickle.Pickler.dispatch_table, ForkingPickler(io.BytesIO()).dispatch_table)
-
-    def reducer_override(self, value: Any) -> Any:
-        if isinstance(value, CodeType):  # cloudpickle would drop the file name, which tracebacks need
-            return marshal.loads, (marshal.dumps(value),)
-        return super().reducer_override(value)
 
 
 class Parcel:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import linecache
 import multiprocessing
 import os
 import sys
@@ -18,6 +17,7 @@ from typing import Any, NamedTuple
 import tinytorch
 from tinytorch import _alias
 from tinytorch._errors import explained
+from tinytorch._shipping import cell_sources
 
 from ._fetch import Fetcher
 from ._messages import Parcel, pack, unpack
@@ -53,8 +53,7 @@ class Pool:
         # This also runs when the pool is discarded, and when Python exits.
         self.close = weakref.finalize(self, stop, self.workers, os.getpid())
         context = loader.multiprocessing_context or multiprocessing.get_context()
-        cells = {name: entry for name, entry in linecache.cache.copy().items() if entry[1:2] == (None,)}
-        parcels = []
+        cells, parcels = cell_sources(), []
         with self.closing_on_error():
             for number in range(loader.num_workers):
                 info = WorkerInfo(number, loader.num_workers, seed + number, loader.dataset)

@@ -15,7 +15,7 @@ import tinytorch
 from .. import _palette as palette
 from .._grading import view
 from .._picture import Picture
-from .._svg import Svg, shorten
+from .._svg import Svg, shorten, text_width
 from .._values import dtype_name, is_tensor
 from . import dtypes
 from .cells import stack
@@ -129,7 +129,7 @@ def _draw(stored: _Stored) -> Svg:
             svg.text(x + (place + 0.5) * _BIT_WIDTH, 32, bit, anchor="middle")
         label = "±" if meaning == "sign" else f"{len(pattern)} {meaning} bits"
         svg.text(x + 2, 52, label, size=10, fill=palette.MUTED, mono=False)
-        x += (width if meaning == "sign" else max(width, 72)) + 5
+        x += (width if meaning == "sign" else max(width, 4 + text_width(label, 10, mono=False))) + 5
     svg.paragraph(0, svg.height + 2, stored.reading, columns=120, fill=palette.INK)
     return svg
 

@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import itertools
 import os
-import uuid
+import shutil
 from pathlib import Path
 
 
 def write_atomically(path: Path, content: bytes) -> None:
-    """Write `path` so that a crash leaves either the old file or the new one."""
-    temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
+    """Write beside the file, then rename, so that a crash leaves either the old file or the new one."""
+    temporary = path.with_name(f".{path.name[:40]}.{os.urandom(4).hex()}.partial")
     try:
-        with temporary.open("wb") as file:
+        with open(temporary, "xb") as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        temporary.replace(path)
+        if path.is_file():
+            shutil.copymode(path, temporary)
+        os.replace(temporary, path)
     finally:
         temporary.unlink(missing_ok=True)
 

@@ -1,0 +1,34 @@
+"""Hooks: users' functions, which a tensor or a module calls at some moment."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(eq=False)
+class Hook:
+    """A user's function, and whether it wants keyword arguments too."""
+
+    function: Callable[..., Any]
+    with_kwargs: bool = False
+
+
+class RemovableHandle:
+    """Removes a hook when `remove()` is called, or at the end of a `with` block."""
+
+    def __init__(self, hooks: list[Hook], hook: Hook, prepend: bool = False) -> None:
+        hooks.insert(0 if prepend else len(hooks), hook)
+        self._hooks, self._hook = hooks, hook
+
+    def remove(self) -> None:
+        """Stop calling the hook."""
+        if self._hook in self._hooks:
+            self._hooks.remove(self._hook)
+
+    def __enter__(self) -> RemovableHandle:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.remove()

@@ -1,0 +1,53 @@
+"""Copying a checkpoint's tensors into a model's: all of them, or none and a list of what doesn't fit."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from tinytorch import Tensor, no_grad
+
+
+class _IncompatibleKeys(NamedTuple):
+    missing_keys: list[str]
+    unexpected_keys: list[str]
+
+    def __repr__(self) -> str:
+        if not self.missing_keys and not self.unexpected_keys:
+            return "<All keys matched successfully>"
+        return f"_IncompatibleKeys(missing_keys={self.missing_keys}, unexpected_keys={self.unexpected_keys})"
+
+
+def copy_state(state_dict: Mapping[str, Any], own: Mapping[str, Tensor], strict: bool, model: str) -> Any:
+    """The work of `Module.load_state_dict`. Returns the names that only one side has."""
+    # Checkpoints of pretrained models are often older than BatchNorm's batch counter.
+    missing = [n for n in own if n not in state_dict and not n.endswith("num_batches_tracked")]
+    unexpected = [name for name in state_dict if name not in own]
+    shared = [name for name in own if name in state_dict]
+    problems = [
+        f"{kind} key(s) in state_dict: " + ", ".join(f'"{name}"' for name in names) + ". "
+        for kind, names in (("Missing", missing), ("Unexpected", unexpected))
+        if strict and names
+    ]
+    problems += filter(None, (_misfit(name, state_dict[name], own[name]) for name in shared))
+    if problems:
+        title = f"Error(s) in loading state_dict for {model}:"
+        raise RuntimeError("\n\t".join([title, *problems]))
+    with no_grad():
+        for name in shared:
+            own[name].copy_(state_dict[name])
+    return _IncompatibleKeys(missing, unexpected)
+
+
+def _misfit(name: str, stored: Any, own: Tensor) -> str | None:
+    if not isinstance(stored, Tensor):
+        return (
+            f'While copying the parameter named "{name}", expected torch.Tensor or Tensor-like object '
+            f"from checkpoint but received {type(stored)}"
+        )
+    if stored.shape != own.shape:
+        return (
+            f"size mismatch for {name}: copying a param with shape {stored.shape} from checkpoint, "
+            f"the shape in current model is {own.shape}."
+        )
+    return None

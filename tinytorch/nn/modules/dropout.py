@@ -1,0 +1,41 @@
+"""Dropout as layers, which switch it off after `eval()`."""
+
+from __future__ import annotations
+
+from tinytorch import Tensor
+from tinytorch.nn import functional as F
+from tinytorch.nn.functional._dropout import check_probability
+from tinytorch.nn.modules._settings import Layer, settings
+
+__all__ = ["Dropout", "Dropout1d", "Dropout2d"]
+
+
+@settings
+class _Dropout(Layer):
+    p: float = 0.5
+    inplace: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_probability(self.p)
+
+
+class Dropout(_Dropout):
+    """In training, zeroes each number with probability `p` and scales up the rest. Off after `eval()`."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.dropout(input, self.p, self.training, self.inplace)
+
+
+class Dropout1d(_Dropout):
+    """Dropout of whole channels of `(N, C, L)` sequences."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.dropout1d(input, self.p, self.training, self.inplace)
+
+
+class Dropout2d(_Dropout):
+    """Dropout of whole channels of `(N, C, H, W)` images."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.dropout2d(input, self.p, self.training, self.inplace)
