@@ -88,6 +88,67 @@ def iris() -> Callable[[], object]:
     return epoch
 
 
+def mlp() -> Callable[[], object]:
+    parameters = network(784, 256, 128, 10)
+    velocities = [np.zeros_like(p) for p in parameters]
+    batches = [(random(128, 784), rng.integers(0, 10, 128)) for _ in range(5)]
+
+    def steps() -> None:
+        for x, labels in batches:
+            for p, velocity, grad in zip(parameters, velocities, classifier_gradients(parameters, x, labels)):
+                velocity *= 0.9
+                velocity += grad
+                p -= 0.01 * velocity
+
+    return steps
+
+
+def equation_gradients(parameters: list[np.ndarray], t: np.ndarray) -> list[np.ndarray]:
+    """For the loss of u'' + u = 0. Each layer carries its values and their first two derivatives."""
+    x, steps = np.stack([t, np.ones_like(t), np.zeros_like(t)]), []
+    for weight, bias in zip(parameters[::2], parameters[1::2]):
+        z = x @ weight.T
+        z[0] += bias
+        a = np.tanh(z[0])
+        steps.append((x, weight, z, a))
+        if weight is not parameters[-2]:
+            slope = 1 - a * a
+            x = np.stack([a, slope * z[1], slope * (z[2] - 2 * a * z[1] ** 2)])
+    grad = np.zeros_like(z)
+    grad[0] = grad[2] = 2 * (z[2] + z[0]) / len(t)
+    grad[0, 0] += 2 * (z[0, 0] - 1)
+    grads: list[np.ndarray] = []
+    for x, weight, z, a in steps[::-1]:
+        if grads:
+            g0, g1, g2 = grad
+            g0 = g0 - 2 * a * (g1 * z[1] + g2 * z[2]) - 2 * g2 * z[1] ** 2 * (1 - 3 * a * a)
+            grad = (1 - a * a) * np.stack([g0, g1 - 4 * g2 * a * z[1], g2])
+        grads[:0] = grad.reshape(3 * len(t), -1).T @ x.reshape(3 * len(t), -1), grad[0].sum(0)
+        grad = grad @ weight
+    return grads
+
+
+def second_order() -> Callable[[], object]:
+    parameters, t = network(1, 32, 32, 1), np.linspace(0, 3, 64, dtype=np.float32)[:, None]
+    step = adam(parameters)
+    return lambda: [step(equation_gradients(parameters, t)) for _ in range(5)]
+
+
+def loader_custom() -> Callable[[], object]:
+    x, y = random(15_000, 1), rng.integers(0, 3, 15_000)
+
+    def sample(index: int) -> tuple[np.ndarray, np.ndarray]:
+        return x[index], y[index, ...]
+
+    def epoch() -> None:
+        for start in range(0, len(x), 32):
+            samples = [sample(index) for index in range(start, min(start + 32, len(x)))]
+            _, labels = map(np.array, zip(*samples))
+            labels.sum().item()
+
+    return epoch
+
+
 def convolve(x: np.ndarray, weight: np.ndarray, bias: np.ndarray) -> tuple[np.ndarray, Callable[..., Any]]:
     """3x3 convolution, ReLU and 2x2 pooling of (channels, height, width, batch), and the way back."""
     channels, height, width, batch = x.shape
@@ -134,5 +195,5 @@ def cnn() -> Callable[[], object]:
 
 
 if __name__ == "__main__":
-    for build in (small_ops, iris, cnn):
+    for build in (small_ops, iris, mlp, cnn, second_order, loader_custom):
         print(f"{build.__name__:16}{min(timeit.repeat(build(), number=1, repeat=40)) * 1e3:8.2f} ms")
