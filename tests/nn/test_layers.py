@@ -143,3 +143,15 @@ def test_packing_then_padding_gives_the_sequences_back(batch_first, device):
     assert torch.equal(restored, padded)
     assert (padded == -1).sum().item() == 2 * (2 + 3)
     assert rnn.pad_packed_sequence(packed, total_length=6)[0].shape == (6, 3, 2)
+
+
+@pytest.mark.parametrize("high", [float("inf"), 1e9])
+def test_trunc_normal_refuses_a_tail_that_it_would_search_for_ever(high):
+    with pytest.raises(RuntimeError, match="within 1000"):
+        nn.init.trunc_normal_(torch.empty(3), a=1, b=high)
+
+
+def test_pixels_that_lose_in_max_pooling_get_a_plain_zero():
+    x = torch.arange(4.0).view(1, 1, 2, 2).requires_grad_()
+    (-nn.functional.max_pool2d(x, 2)).sum().backward()
+    assert repr(x.grad.flatten()) == "tensor([ 0.,  0.,  0., -1.])"  # and not "-0."

@@ -42,6 +42,8 @@ def trunc_normal_(
     """Fill with normally distributed numbers, drawing again each one that falls outside `[a, b]`."""
     require(a <= b and std > 0, f"trunc_normal_ needs a <= b and std > 0, not a={a}, b={b}, std={std}")
     inside = (math.erf((b - mean) / std / math.sqrt(2)) - math.erf((a - mean) / std / math.sqrt(2))) / 2
+    message = "trunc_normal_ would search this [a, b] for too long. Keep b - a within 1000 * std."
+    require(inside > 0.3 or b - a <= 1000 * std, message)
     peak = (min(max(mean, a), b) - mean) / std  # the likeliest point of [a, b], in standard deviations
 
     def draw() -> tuple[Tensor, Tensor]:

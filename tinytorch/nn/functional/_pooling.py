@@ -47,10 +47,7 @@ def _send_to_maxima(xp: Any, values: Any, x: Any, windows: Windows) -> Any:
     values, unsent = xp.ascontiguousarray(batch_last(values)), xp.ones(maxima.shape, bool)
     for offset in windows.offsets():
         wins = (parts[offset] == maxima) & unsent
-        if windows.overlap:
-            targets[offset] += values * wins
-        else:
-            xp.multiply(values, wins, out=targets[offset])
+        targets[offset] += values * wins
         unsent ^= wins
     return out
 

@@ -63,11 +63,6 @@ class Windows(NamedTuple):
         """How far one window reaches."""
         return tuple(gap * (size - 1) + 1 for size, gap in zip(self.kernel, self.dilation))
 
-    @property
-    def overlap(self) -> bool:
-        """Whether a pixel can lie in two windows."""
-        return any(map(operator.gt, self.spans, self.stride))
-
     def counted(self, ceil_mode: bool = False) -> Windows:
         """Fit as many windows as possible. With `ceil_mode`, the last may hang over the edge."""
         counts = []
