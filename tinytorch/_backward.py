@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from ._core import engine
-from ._core.data import TensorBase, mode
+from ._core.data import TensorBase, switched
 from ._core.graph import Node, accumulate, source_of
 from ._errors import explained, require
 from ._ops.copying import filled
@@ -29,11 +29,8 @@ def differentiate(
     roots = [_root(place, output, grad) for place, (output, grad) in enumerate(zip(outputs, grads))]
     wanted = None if inputs is None else [_wanted(each) for each in inputs]
     retain_graph = create_graph if retain_graph is None else retain_graph
-    was_on, mode.grad = mode.grad, create_graph
-    try:
+    with switched(grad=create_graph):
         found = engine.backward(roots, retain_graph, wanted and set(wanted))
-    finally:
-        mode.grad = was_on
     return [found.get(node) for node in wanted or ()]
 
 

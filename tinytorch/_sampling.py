@@ -199,7 +199,9 @@ def _refill(x: Tensor, generator: Generator | None, recipe: Callable[..., Any], 
 
 
 @public
-def uniform_(input: Tensor, start: float = 0, /, to: float = 1, *, generator: Any = None) -> Tensor:
+def uniform_(
+    input: Tensor, start: float = 0, /, to: float = 1, *, generator: Generator | None = None
+) -> Tensor:
     """Fill this tensor with numbers spread evenly from `start` up to `to`."""
     require(start <= to, f"uniform_ expects to return a [from, to) range, but found from={start} > to={to}")
     return _refill(input, generator, recipes.uniform, float(start), float(to))

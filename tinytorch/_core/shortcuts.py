@@ -57,7 +57,7 @@ def quick_function(op: Op, general: Callable[..., Any]) -> Callable[..., Any]:
         x = args[0] if len(args) == 1 and not kwargs else None
         if not isinstance(x, TensorBase) or x.dtype not in FLOATS or x._backend is not CPU:
             return general(*args, **kwargs)
-        if x._base is not None or x._inference or mode.observers or mode.inference:
+        if x._base is not None or mode.observers or mode.inference:
             return general(x)
         out = wrap(asarray(QUIET.copy().run(forward, xp, x._array)), CPU, x._loose)
         if x._requires_grad and mode.grad:

@@ -68,8 +68,6 @@ def sum_to_size(input: Tensor, *size: Any) -> Tensor:
     """Undo broadcasting: add up whatever was stretched to get from `size` to this tensor's shape."""
     size, shape = sizes(size), input._array.shape
     added = len(shape) - len(size)
-    if added > 0 and shape[added:] == size:  # the usual case: a bias that was added to each row
-        return _sum(input, tuple(range(added)), False)
     fits = added >= 0 and builtins.all(new in (1, old) for new, old in zip(size, shape[added:]))
     if not fits:
         raise explained(RuntimeError, f"size {list(size)} is not expandable to size {list(shape)}.")

@@ -12,8 +12,6 @@ from .._dtypes import dtype, uint8
 # each time, which is slow, until it has seen one large block freed. This one is never touched, so it is free.
 np.empty(30 << 20, np.uint8)
 
-_MANY = 4096  # elements: below this, the call costs more than the sum
-_SHORT = 1024  # in a longer row NumPy's own sum is as quick, and rounds less
 _STEPS = 256  # table entries per unit
 _LIMIT = 6  # beyond this, erf is 1 to double precision
 
@@ -50,6 +48,10 @@ def as_strided(x: np.ndarray, shape: tuple[int, ...], strides: tuple[int, ...]) 
     if x.flags.c_contiguous and x.size:  # five times quicker than NumPy's general function
         return np.ndarray(shape, x.dtype, x, 0, strides)
     return np.lib.stride_tricks.as_strided(x, shape, strides)
+
+
+_MANY = 4096  # elements: below this, the call costs more than the sum
+_SHORT = 1024  # in a longer row NumPy's own sum is as quick, and rounds less
 
 
 def quick_sum(x: np.ndarray, axis: Any = None, dtype: Any = None, keepdims: Any = False) -> np.ndarray:

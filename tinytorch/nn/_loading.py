@@ -18,7 +18,9 @@ class _IncompatibleKeys(NamedTuple):
         return f"_IncompatibleKeys(missing_keys={self.missing_keys}, unexpected_keys={self.unexpected_keys})"
 
 
-def copy_state(state_dict: Mapping[str, Any], own: Mapping[str, Tensor], strict: bool, model: str) -> Any:
+def copy_state(
+    state_dict: Mapping[str, Any], own: Mapping[str, Tensor], strict: bool, model: str
+) -> _IncompatibleKeys:
     """The work of `Module.load_state_dict`. Returns the names that only one side has."""
     # Checkpoints of pretrained models are often older than BatchNorm's batch counter.
     missing = [n for n in own if n not in state_dict and not n.endswith("num_batches_tracked")]

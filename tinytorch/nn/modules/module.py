@@ -12,7 +12,7 @@ from tinytorch import Tensor
 from tinytorch._core.hooks import Hook, RemovableHandle
 from tinytorch._errors import explained
 from tinytorch.nn._hooks import Hooks, call_with_hooks
-from tinytorch.nn._loading import copy_state
+from tinytorch.nn._loading import _IncompatibleKeys, copy_state
 from tinytorch.nn.parameter import Buffer, Parameter, UninitializedParameter
 
 __all__ = ["Module"]
@@ -351,7 +351,7 @@ class Module:
     def _prepare_to_load(self, state_dict: Mapping[str, Tensor], prefix: str) -> None:
         """Lazy layers take their shapes from the checkpoint here."""
 
-    def load_state_dict(self, state_dict: Mapping[str, Any], strict: bool = True) -> Any:
+    def load_state_dict(self, state_dict: Mapping[str, Any], strict: bool = True) -> _IncompatibleKeys:
         """Copy a `state_dict` into the module. With `strict`, the names must be exactly the module's."""
         if not isinstance(state_dict, Mapping):
             raise TypeError(f"Expected state_dict to be dict-like, got {type(state_dict)}.")
