@@ -10,18 +10,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._base.dtypes import OF_ARRAY, dtype, float32, float64, uint8
+from .._base.dtypes import OF_ARRAY, dtype, float32, float64
 from .._base.errors import require, unsupported
 from .._base.types import PrintsAsTorch
-from .._core.data import Shape, wrap
+from .._core.data import Shape
 from .._core.dispatch import op
-from .._core.events import read
 from ..backends._base import CPU, Array, Backend, backend_of
+from .generator_state import State, packed, unpacked
 
 if TYPE_CHECKING:
     from .tensor import Tensor
 
-_WORDS = 624  # in the state of a Mersenne Twister
 _PIECE = 2**16  # numbers made at a time on the host. A multiple of 16, which `normal` works in.
 
 
@@ -61,19 +60,15 @@ class Generator(metaclass=PrintsAsTorch):
         return self._stream().state
 
     def get_state(self) -> Tensor:
-        """Where the stream is now, as bytes for `set_state`."""
+        """Where the stream is now, as bytes for `set_state`, here or in PyTorch."""
         _, words, position, *_ = self._twister().get_state()
-        spare = math.nan if self._spare_normal is None else self._spare_normal
-        fields = np.array([*words, position, *divmod(self._seed, 2**32), spare], np.float64)
-        return wrap(fields.view(np.uint8), CPU)
+        return packed(State(self._seed, np.asarray(words), int(position), self._spare_normal))
 
     def set_state(self, new_state: Tensor) -> Generator:
         """Go back to where `get_state` was called."""
-        is_state = new_state.dtype is uint8 and new_state.shape == (8 * (_WORDS + 4),)
-        require(is_state, "Expected a generator state that came from tinytorch's get_state()")
-        *words, position, high, low, spare = read(new_state).copy().view(np.float64).tolist()
-        self._twister().set_state(("MT19937", np.array(words, np.uint32), int(position), 0, 0.0))
-        self._seed, self._spare_normal = int(high) << 32 | int(low), None if math.isnan(spare) else spare
+        state = unpacked(new_state)
+        self._twister().set_state(("MT19937", state.words, state.position, 0, 0.0))
+        self._seed, self._spare_normal = state.seed, state.spare_normal
         return self
 
 

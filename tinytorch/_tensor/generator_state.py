@@ -1,0 +1,59 @@
+"""A generator's state as a tensor of bytes. The layout is PyTorch's, so a checkpoint resumes in either."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from .._base.dtypes import uint8
+from .._base.errors import explained, require
+from .._core.data import wrap
+from .._core.events import read
+from ..backends._base import CPU
+
+if TYPE_CHECKING:
+    from .tensor import Tensor
+
+_WORDS = 624  # in the state of a Mersenne Twister
+_LAYOUT = np.dtype(
+    [
+        ("seed", "<u8"), ("left", "<i4"), ("is_seeded", "<i4"), ("next", "<u8"), ("words", "<u8", _WORDS),
+        ("_", "<f8"), ("spare", "<f8"), ("__", "<f8"), ("has_spare", "<i4"), ("___", "<i4", 3),
+    ]
+)  # fmt: skip
+
+
+class State(NamedTuple):
+    seed: int
+    words: np.ndarray
+    position: int  # of the next word to use
+    spare_normal: float | None  # normal numbers come in pairs
+
+
+def packed(state: State) -> Tensor:
+    fields = np.zeros(1, _LAYOUT)
+    fields["seed"], fields["is_seeded"], fields["words"] = state.seed, True, state.words
+    fields["left"], fields["next"] = _WORDS + 1 - state.position, state.position
+    fields["has_spare"], fields["spare"] = state.spare_normal is not None, state.spare_normal or 0
+    return wrap(fields.view(np.uint8), CPU)
+
+
+def unpacked(tensor: Tensor) -> State:
+    fix = "Pass what get_rng_state() returned."
+    if getattr(tensor, "dtype", None) is not uint8:
+        raise explained(TypeError, "RNG state must be a torch.ByteTensor", fix=fix)
+    content = read(tensor).tobytes()
+    if len(content) == 8 * (_WORDS + 4):  # as checkpoints of format 1 hold it
+        *words, position, high, low, spare = np.frombuffer(content, np.float64).tolist()
+        seed, spare = int(high) << 32 | int(low), None if math.isnan(spare) else spare
+        return State(seed, np.array(words, np.uint32), int(position), spare)
+    if len(content) != _LAYOUT.itemsize:
+        first_line = f"Expected an RNG state of size {_LAYOUT.itemsize}, but found one of size {len(content)}"
+        raise explained(RuntimeError, first_line, fix=fix)
+    (fields,) = np.frombuffer(content, _LAYOUT)
+    require(fields["is_seeded"] and 0 < fields["left"] <= _WORDS + 1, "Invalid mt19937 state")
+    spare = float(fields["spare"]) if fields["has_spare"] else None
+    position = _WORDS + 1 - int(fields["left"])
+    return State(int(fields["seed"]), fields["words"].astype(np.uint32), position, spare)
