@@ -12,22 +12,32 @@ from typing import BinaryIO
 
 
 @contextlib.contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
+def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """Write beside the file, then rename, so that a crash leaves either the old file or the new one."""
-    temporary = path.with_name(f".{path.name[:40]}.{os.urandom(4).hex()}.partial")
+    if os.path.exists(path) and not (os.path.isfile(path) and os.access(path, os.W_OK)):
+        with open(path, "wb") as file:  # a device or a pipe; for a folder or a read-only file, this raises
+            yield file
+        return
+    target = Path(os.path.realpath(path))  # keep a symbolic link, and replace what it points to
+    temporary = target.with_name(f".{target.name[:40]}.{os.urandom(4).hex()}.partial")
     try:
         with open(temporary, "xb") as file:
+            if target.is_file():
+                shutil.copymode(target, temporary)  # first, so that private content is never readable
             yield file
             file.flush()
             os.fsync(file.fileno())
-        if path.is_file():
-            shutil.copymode(path, temporary)
-        os.replace(temporary, path)
+        os.replace(temporary, target)
+    except OSError as error:
+        if error.errno and error.filename in (None, str(temporary)):  # name the file that was asked for
+            error.filename = os.fspath(path)
+        raise
     finally:
-        temporary.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            temporary.unlink()
 
 
-def write_atomically(path: Path, content: bytes) -> None:
+def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
     """`replacing`, for content that is all in memory."""
     with replacing(path) as file:
         file.write(content)
