@@ -1,4 +1,4 @@
-"""`save` and `load`, for two kinds of file: safetensors, which hold only data, and PyTorch's pickles."""
+"""`save` and `load`, for two kinds of file: PyTorch's own, and safetensors, which hold only tensors."""
 
 from __future__ import annotations
 
@@ -15,7 +15,6 @@ import tinytorch
 from .._base.errors import explained, missing_names, require, unsupported
 from .._base.files import write_atomically
 from . import _pytorch, _safetensors
-from ._checkpoint import Unsavable
 from ._limits import RESTORE
 from ._names import add_safe_globals, clear_safe_globals, get_safe_globals, safe_globals
 
@@ -40,10 +39,9 @@ def save(
     A path is replaced only once the new file is complete, so a crash never costs the old checkpoint.
 
     Args:
-        format: "safetensors" holds tensors, NumPy arrays and plain values, in nested dicts, lists, tuples
-            and sets. "pytorch" is what real PyTorch's `load` reads, and holds any object, such as a whole
-            model. The default is the variable TINYTORCH_SAVE_FORMAT, or else the first that can hold `obj`.
-            Changing one of the other options, which are about PyTorch's format, chooses that too.
+        format: "pytorch" is what real PyTorch writes and reads, and holds any object. "safetensors" holds
+            a dict of tensors, such as a model's `state_dict()`, and nothing else. The default is "pytorch",
+            unless the file's name ends in `.safetensors`.
     """
     if not isinstance(f, str | os.PathLike) and not hasattr(f, "write"):
         first_line = f"expected 'f' to be string, path, or a file-like object, not {type(f).__name__}"
@@ -51,24 +49,22 @@ def save(
     if pickle_module is not pickle:
         raise unsupported("Saving with another pickle_module")
     options = pickle_protocol, _use_new_zipfile_serialization, not _disable_byteorder_record
-    if options != (2, True, True):
-        require(format != "safetensors", "Only format='pytorch' has options for its pickle.", ValueError)
-        format = format or "pytorch"
-    format = format or os.environ.get("TINYTORCH_SAVE_FORMAT") or None
+    if format is None:
+        name = os.fspath(f) if isinstance(f, str | os.PathLike) else str(getattr(f, "name", ""))
+        format = "safetensors" if name.lower().endswith(".safetensors") else "pytorch"
     message = f"The format to save in is 'safetensors' or 'pytorch', not {format!r}."
-    require(format in (None, "safetensors", "pytorch"), message, ValueError)
-    try:
-        content = None if format == "pytorch" else _safetensors.write(obj)
-    except Unsavable:
-        if format:
-            raise
-        content = None
-    content = content or _pytorch.write(obj, *options)
-    if isinstance(f, str | os.PathLike):
-        _replace(Path(f), content)
-    else:
+    require(format in ("safetensors", "pytorch"), message, ValueError)
+    message = "Only format='pytorch' has options for its pickle."
+    require(format == "pytorch" or options == (2, True, True), message, ValueError)
+    content = _pytorch.write(obj, *options) if format == "pytorch" else _safetensors.write(obj)
+    if not isinstance(f, str | os.PathLike):
         f.write(content)
         f.flush()
+    elif Path(f).parent.is_dir():
+        write_atomically(f, content)
+    else:
+        first_line = f"Parent directory {Path(f).parent} does not exist."
+        raise explained(RuntimeError, first_line, fix="Create it first.")
 
 
 def load(
@@ -85,8 +81,8 @@ def load(
     Args:
         map_location: where the tensors go, if not to the devices that they were saved from. It is a
             device, a dict from saved device names to new ones, or a function of (CPU tensor, saved name).
-        weights_only: unless it is False, only tensors and plain values are built, and no code runs.
-            False opens any object, such as a whole model, and lets the file run any code that it likes.
+        weights_only: unless it is False, only tensors, NumPy arrays and plain values are built, and no code
+            runs. False opens any object, such as a whole model, and lets the file run any code that it likes.
         pickle_module: reads the pickle in place of `pickle`. Like `weights_only=False`, it trusts the file.
         mmap: leave the tensors of PyTorch's zip format on disk until they are used.
     """
@@ -111,17 +107,6 @@ def load(
             reader = _pytorch.Reader(name, place, pickle_module, {"encoding": "utf-8"} | pickle_load_args)
             return reader.read(file, start, bool(mmap))
         raise _foreign(start, name)
-
-
-def _replace(path: Path, content: bytes) -> None:
-    if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
-        path.write_bytes(content)  # a device or a pipe; for a folder or a read-only file, this raises
-        return
-    if not path.parent.is_dir():
-        raise explained(
-            RuntimeError, f"Parent directory {path.parent} does not exist.", fix="Create it first."
-        )
-    write_atomically(path.resolve(), content)  # keep a symbolic link, and replace what it points to
 
 
 _LOOKALIKES = {

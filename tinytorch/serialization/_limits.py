@@ -7,16 +7,15 @@ from typing import Any
 from .._base.errors import explained
 
 MAX_BYTES = 2 * 2**30
-MAX_PLAIN_BYTES = 100_000_000  # safetensors' own limit for a header; a pickle gets the same
 MAX_DEPTH = 64
 RESTORE = "Copy or download it again, or go back to an earlier checkpoint."
 TOO_DEEP = f"it is nested over {MAX_DEPTH} deep"
 
 
-def check_size(name: str, total: int, plain: int = 0) -> None:
-    """Refuse a file of `total` bytes, of which `plain` are not arrays, if either is too many."""
-    if total > MAX_BYTES or plain > MAX_PLAIN_BYTES:
-        first_line = f"{name} is over the limit of 2 GiB for a checkpoint, or 100 MB for its plain values."
+def check_size(name: str, size: int) -> None:
+    """Refuse a file of `size` bytes, if that is too many."""
+    if size > MAX_BYTES:
+        first_line = f"{name} is over the limit of 2 GiB for a checkpoint."
         raise explained(RuntimeError, first_line, fix="Save it as several files, unless it is just damaged.")
 
 

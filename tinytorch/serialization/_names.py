@@ -24,6 +24,10 @@ class Name(NamedTuple):
     name: str
 
 
+class Forbidden(Exception):
+    """A pickle that isn't trusted uses a name that it may not."""
+
+
 STORAGES = {dtype: Name("torch", f"{dtype._legacy_name}Storage") for dtype in dtypes.ALL}
 
 

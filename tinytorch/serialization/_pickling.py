@@ -11,12 +11,11 @@ import numpy as np
 
 import tinytorch
 
-from .._base.errors import explained
 from .._core.data import wrap
 from ..backends._base import CPU
 from ..backends._settings import Version
 from . import _models, _names
-from ._checkpoint import array_of, is_tensor
+from ._arrays import array_of, is_tensor, refuse_lazy
 
 
 class Pickler(pickle._Pickler):
@@ -53,9 +52,7 @@ class Pickler(pickle._Pickler):
     def _reduce_tensor(self, tensor: Any) -> tuple[Any, ...]:
         kind = type(tensor)
         hooks: OrderedDict[int, Any] = OrderedDict()
-        if kind.__name__ == "UninitializedParameter":
-            fix = "Run one batch through the model first: model(example)."
-            raise explained(ValueError, "Can't save a lazy layer that has no weights yet.", fix=fix)
+        refuse_lazy(tensor)
         attributes = tensor._own_attributes() if isinstance(tensor, tinytorch.Tensor) else {}
         if kind.__name__ == "Parameter":
             return _names._rebuild_parameter, (tensor.detach(), tensor.requires_grad, hooks, attributes)

@@ -23,9 +23,9 @@ from .._core.data import wrap
 from ..backends._base import CPU
 from . import _limits, _names
 from ._limits import TOO_DEEP, check_size, damaged, is_too_deep, read_exactly, read_up_to
-from ._names import Name
+from ._names import Forbidden, Name
 from ._pickling import Pickler
-from ._unpickling import Forbidden, Machine
+from ._unpickling import Machine
 
 ZIP = b"PK\x03\x04"
 _MAGIC, _LEGACY_VERSION = 0x1950A86A20F9469CFC6C, 1001
@@ -45,7 +45,7 @@ def write(obj: Any, protocol: int, is_zip: bool, has_byteorder: bool) -> bytes:
     pickler = Pickler(plain, protocol, is_zip)
     pickler.dump(obj)
     arrays = {storage.key: storage.numbers for storage in pickler.storages.values()}
-    check_size("This data", plain.tell() + sum(array.nbytes for array in arrays.values()), plain.tell())
+    check_size("This data", plain.tell() + sum(array.nbytes for array in arrays.values()))
     if is_zip:
         entries: dict[str, Any] = {"data.pkl": plain.getvalue(), "version": b"3\n"}
         entries |= {"byteorder": sys.byteorder.encode()} if has_byteorder else {}
@@ -122,12 +122,17 @@ class Reader:
         check_size(self.name, len(content))
         return io.BytesIO(content)
 
-    def _zip(self, file: Any, start: bytes, mapped: bool) -> Any:
-        file = file if mapped else self._whole(file, start)
-        try:
-            archive = zipfile.ZipFile(file)
-        except zipfile.BadZipFile:
-            raise ValueError("its zip archive has no readable end, so it may be cut short") from None
+    def _zip(self, stream: Any, start: bytes, mapped: bool) -> Any:
+        file = stream if mapped else self._whole(stream, start)
+        size = file.seek(0, io.SEEK_END)
+        archive = _opened(file)
+        # A zip archive is read from its end, so of several in a row we have the last. The first is due.
+        while (
+            not mapped and (begin := min((entry.header_offset for entry in archive.filelist), default=0)) > 0
+        ):
+            file.truncate(begin)
+            archive = _opened(file)
+        _give_back(stream, size - file.seek(0, io.SEEK_END))
         entries = self._entries(archive, file.seek(0, io.SEEK_END))
         memory = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)) if mapped else None
 
@@ -168,7 +173,7 @@ class Reader:
         if "constants.pkl" in entries:
             raise unsupported(f"{self.name} is a TorchScript archive, and TorchScript")
         total = sum(entry.file_size for entry in entries.values())
-        check_size(self.name, total, entries["data.pkl"].file_size)
+        check_size(self.name, total)
         require(total < 20 * size + 2**24, f"its {size:,} bytes claim to unpack to {total:,}")
         methods = {entry.compress_type for entry in entries.values()}
         require(methods <= {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}, "it is compressed in an unknown way")
@@ -202,10 +207,7 @@ class Reader:
             )
             numbers = np.frombuffer(read_exactly(file, storage.nbytes), storage.dtype._numpy)
             storage.copy_(wrap(numbers, CPU))
-        if (
-            file.tell() < size and hasattr(stream, "seekable") and stream.seekable()
-        ):  # more checkpoints follow
-            stream.seek(file.tell() - size, io.SEEK_CUR)
+        _give_back(stream, size - file.tell())
         return value
 
     def _unpickle(
@@ -268,6 +270,19 @@ class Reader:
         except Exception as error:
             self.verdict = error
             raise
+
+
+def _opened(file: Any) -> zipfile.ZipFile:
+    try:
+        return zipfile.ZipFile(file)
+    except zipfile.BadZipFile:
+        raise ValueError("its zip archive has no readable end, so it may be cut short") from None
+
+
+def _give_back(stream: Any, unused: int) -> None:
+    """Leave a stream at the next checkpoint in it."""
+    if unused and hasattr(stream, "seekable") and stream.seekable():
+        stream.seek(-unused, io.SEEK_CUR)
 
 
 def _no_storage(reference: Any) -> Any:

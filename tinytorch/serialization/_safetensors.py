@@ -1,22 +1,20 @@
-"""Checkpoints as safetensors files.
-
-Such a file is the length of a header (8 bytes), the header (JSON), then the arrays' bytes. Our note in
-the header holds the format's version, a checksum of the whole file, and how the values are nested.
-"""
+"""safetensors files: the length of a header (8 bytes), the header (JSON), then the tensors' bytes."""
 
 from __future__ import annotations
 
-import hashlib
+import importlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from .._base.errors import explained, unsupported
-from ._checkpoint import Builder, Describer
-from ._limits import MAX_PLAIN_BYTES, check_size, damaged, read_exactly
+import numpy as np
 
-_VERSION = 1
-_BLANK_CHECKSUM = "0" * 64
+from .._base.errors import explained, require, unsupported
+from . import _format1
+from ._arrays import array_of, is_tensor, refuse_lazy
+from ._limits import check_size, damaged, read_exactly
+
+_MAX_HEADER = 100_000_000  # safetensors' own limit
 _DTYPES = {
     "BOOL": "bool", "U8": "uint8", "I8": "int8", "I16": "int16", "I32": "int32", "I64": "int64",
     "F16": "float16", "BF16": "bfloat16", "F32": "float32", "F64": "float64", "C64": "complex64",
@@ -27,15 +25,36 @@ def write(obj: Any) -> bytes:
     """The file's bytes."""
     import safetensors.numpy
 
-    parts = Describer()
-    note = json.dumps({"version": _VERSION, "sha256": _BLANK_CHECKSUM, "value": parts.describe(obj)})
-    check_size("This data", len(note) + sum(array.nbytes for array in parts.arrays.values()), len(note))
-    try:
-        content = safetensors.numpy.save(parts.arrays, {"tinytorch": note})
-    except safetensors.SafetensorError:  # the note grew past the limit as it was quoted
-        check_size("This data", 0, MAX_PLAIN_BYTES + 1)
-    check_size("This data", len(content), int.from_bytes(content[:8], "little"))
-    return content.replace(_BLANK_CHECKSUM.encode(), hashlib.sha256(content).hexdigest().encode(), 1)
+    if not isinstance(obj, Mapping):
+        raise _refusal(f"obj, of type {type(obj).__name__}", obj)
+    arrays = {key: _array(key, value) for key, value in obj.items()}
+    check_size("This data", sum(array.nbytes for array in arrays.values()))
+    content = safetensors.numpy.save(arrays, {"format": "pt"})  # Hugging Face's libraries look for this
+    check_size("This data", len(content))
+    return content
+
+
+def _array(key: Any, tensor: Any) -> np.ndarray:
+    if not isinstance(key, str) or key == "__metadata__":
+        raise _refusal(f"the key {key!r}", key)
+    if not is_tensor(tensor):
+        raise _refusal(f"obj[{key!r}], of type {type(tensor).__name__}", tensor)
+    refuse_lazy(tensor)
+    array = array_of(tensor)
+    if array.dtype == np.complex128:
+        raise _refusal(f"obj[{key!r}], of dtype complex128", tensor)
+    if array.dtype == np.uint16 and tensor.is_floating_point():  # a browser holds bfloat16 as its bits
+        array = array.view(importlib.import_module("ml_dtypes").bfloat16)
+    # safetensors writes memory as it lies, so a transposed or sliced view must be copied into order.
+    return np.asarray(array, order="C")
+
+
+def _refusal(what: str, value: Any) -> TypeError:
+    fix = "Use a name that ends in .pt, and leave out format=: PyTorch's format holds anything."
+    if hasattr(value, "state_dict"):
+        fix = f"For a model's weights, save its .state_dict(). {fix}"
+    cause = "Such a file holds one dict, from names to tensors, and nothing else."
+    return explained(TypeError, f"A safetensors file can't hold {what}.", cause, fix)
 
 
 def read(file: Any, start: bytes, name: str, place: Callable[[Any, str], Any], alone: bool) -> Any:
@@ -49,16 +68,16 @@ def read(file: Any, start: bytes, name: str, place: Callable[[Any, str], Any], a
         buffers = {key: array["data"] for key, array in safetensors.deserialize(content)}
         description = _table_of(header, name) if note is None else note["value"]
         # A trial run, so that a mistake in map_location is never blamed on the file.
-        Builder(buffers, lambda tensor, _: tensor).build(description)
+        _format1.Builder(buffers, lambda tensor, _: tensor).build(description)
     except (
         ValueError, LookupError, TypeError, AttributeError, RecursionError, safetensors.SafetensorError,
     ) as error:  # fmt: skip
         raise damaged(name, error) from error
-    return Builder(buffers, place).build(description)
+    return _format1.Builder(buffers, place).build(description)
 
 
 def _table_of(header: dict[str, Any], name: str) -> list[Any]:
-    """Describe a file from elsewhere: a dict of tensors, in the order in which they lie."""
+    """Describe a plain file: a dict of tensors, in the order in which they lie."""
     pairs = []
     for key, array in sorted(header.items(), key=lambda pair: pair[1]["data_offsets"]):
         if array["dtype"] not in _DTYPES:
@@ -68,27 +87,16 @@ def _table_of(header: dict[str, Any], name: str) -> list[Any]:
 
 
 def _verified(file: Any, start: bytes, name: str) -> tuple[bytes, dict[str, Any], Any]:
-    """One checkpoint's bytes, the header's entry for each array, and our note if it has one."""
+    """One checkpoint's bytes, the header's entry for each array, and format 1's note if it has one."""
     header_size = int.from_bytes(start[:8], "little")
-    check_size(name, header_size, header_size)
+    check_size(name, header_size)
+    require(header_size <= _MAX_HEADER, "its header is over 100 MB", ValueError)
     content = start + read_exactly(file, header_size - 1)
     header = json.loads(content[8:])
-    metadata = header.pop("__metadata__", None) or {}
-    # Our note is known by its own start too, so that damage to its key can't pass for a foreign file.
-    notes = [text for key, text in metadata.items() if key == "tinytorch" or _looks_like_a_note(text)]
-    note: Any = json.loads(notes[0]) if notes else None
-    if notes and note["version"] != _VERSION:
-        first_line = f"{name} has format version {note['version']!r}, and this tinytorch reads {_VERSION}."
-        raise explained(RuntimeError, first_line, fix="Upgrade tinytorch to the version that saved it.")
+    note = _format1.note_in(header.pop("__metadata__", None) or {}, name)
     data_size = max((array["data_offsets"][1] for array in header.values()), default=0)
     check_size(name, len(content) + data_size)
     content += read_exactly(file, data_size)
     if note is not None:
-        as_summed = content.replace(str(note["sha256"]).encode(), _BLANK_CHECKSUM.encode(), 1)
-        if hashlib.sha256(as_summed).hexdigest() != note["sha256"]:
-            raise ValueError("its checksum doesn't match, so it was changed after it was saved")
+        _format1.verify(content, note)
     return content, header, note
-
-
-def _looks_like_a_note(text: str) -> bool:
-    return text.startswith(f'{{"version": {_VERSION}, "sha256": "') and '", "value": ' in text

@@ -6,16 +6,19 @@ amount of time and memory. This one builds plain values, calls only what it is g
 
 from __future__ import annotations
 
+import io
 import pickletools
 from collections import Counter, OrderedDict
-from collections.abc import Callable
-from typing import IO, Any
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
 
 import tinytorch
 
-from . import _names
+from . import _names, _numpy
 from ._limits import MAX_DEPTH, TOO_DEEP
-from ._names import Name
+from ._names import Forbidden, Name
 
 MAX_VALUES = 10_000_000
 _CONTAINER = 10  # an empty container takes about as much memory as this many numbers
@@ -54,14 +57,6 @@ _PLAIN = {
 }
 
 
-def _is_made_by(kind: Any, value: Any) -> bool:
-    return isinstance(kind, type) and isinstance(value, kind)
-
-
-class Forbidden(Exception):
-    """The pickle names something that it may not use."""
-
-
 class Machine:
     """Runs one pickle. `load_storage` is given each reference to data that lies outside it."""
 
@@ -72,10 +67,11 @@ class Machine:
         self.memo: dict[int, Any] = {}
         self.vouched: list[Any] = []  # what the user has allowed, and the pickle has named
         self.keys: dict[int, tuple[Any, int, int]] = {}  # each tuple, with its depth and its count of values
-        self.values = 0
+        self.values = self.spare_bytes = 0
 
-    def run(self, file: IO[bytes]) -> Any:
+    def run(self, file: io.BytesIO) -> Any:
         """The value that the pickle builds."""
+        self.spare_bytes = 3 * len(file.getvalue())  # enough to copy each array as it is built
         for opcode, argument, _ in pickletools.genops(file):
             if opcode.name in _LITERALS:
                 self._push(argument)
@@ -86,7 +82,16 @@ class Machine:
     def _count(self, values: int) -> None:
         self.values += values
         if self.values > MAX_VALUES:
-            raise ValueError(f"it holds over {MAX_VALUES:,} plain values, which is the limit")
+            raise ValueError(f"it holds over {MAX_VALUES:,} plain values, the limit of weights_only")
+
+    def _count_copies(self, args: Iterable[Any]) -> None:
+        """A call may copy its arguments, and a pickle can pass the same large ones again and again."""
+        for arg in args:
+            if type(arg) in _SIZED:
+                self._count(len(arg))
+            elif type(arg) in (str, bytes, bytearray):
+                self.spare_bytes -= len(arg)
+                self._count(len(arg) // 16 if self.spare_bytes < 0 else 0)
 
     def _push(self, value: Any, cost: int = 1) -> None:
         self._count(cost)
@@ -154,28 +159,29 @@ class Machine:
 
     def _target(self, *kinds: type) -> Any:
         kind = type(target := self.stack[-1])
-        if kind not in kinds and not any(_is_made_by(each, target) for each in self.vouched):
+        if kind not in kinds and not self._is_vouched_for(target):
             raise ValueError(f"its pickle changes a {kind.__name__}")
         return target
+
+    def _is_vouched_for(self, value: Any) -> bool:
+        return any(isinstance(kind, type) and isinstance(value, kind) for kind in self.vouched)
 
     def _find(self, module: str, attribute: str) -> Any:
         if not type(module) is type(attribute) is str:
             raise ValueError("its pickle has a name that is not text")
         name = Name("builtins" if module == "__builtin__" else module, attribute)
         if (found := _PLAIN.get(name, _names.PARTS.get(name))) is None:
-            if (found := _names.vouched_for(name)) is None:
+            if (found := _names.vouched_for(name)) is not None:
+                self.vouched.append(found)
+            elif (found := _numpy.PARTS.get(name)) is None:
                 raise Forbidden(name)
-            self.vouched.append(found)
         return found
 
     def _call(self, is_new: bool, function: Any, args: Any) -> None:
         if type(args) is not tuple or function is tinytorch.Tensor or isinstance(function, tinytorch.Tensor):
             raise ValueError("its pickle makes a call that no checkpoint needs")
-        # A call may copy its arguments, and a pickle can pass the same large ones again and again.
-        inside = [part for arg in args if type(arg) is tuple for part in arg]
-        copied = sum(len(arg) for arg in (*args, *inside) if type(arg) in _SIZED)
-        copied += sum(len(arg) // 16 for arg in args if type(arg) in (str, bytes))
-        self._count(copied + _CONTAINER)
+        self._count(_CONTAINER)
+        self._count_copies([*args, *(part for arg in args if type(arg) is tuple for part in arg)])
         if is_new and isinstance(function, type):
             self._push(function.__new__(function, *args))
         elif isinstance(made := function(*args), tinytorch.Size | frozenset):
@@ -184,6 +190,9 @@ class Machine:
             self._push(made)
 
     def _set_state(self, state: Any) -> None:
+        if isinstance(self.stack[-1], np.ndarray | np.dtype) and not self._is_vouched_for(self.stack[-1]):
+            self._count_copies(state)
+            return _numpy.set_state(self.stack[-1], state)
         target = self._target(OrderedDict)
         if hasattr(target, "__setstate__"):
             target.__setstate__(state)

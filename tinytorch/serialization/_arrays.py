@@ -1,0 +1,33 @@
+"""The numbers of a tensor that is being saved, whether it is ours or PyTorch's."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import numpy as np
+
+import tinytorch
+
+from .._base.dtypes import named
+from .._base.errors import explained
+from .._core.events import read
+
+
+def is_tensor(value: Any) -> bool:
+    """Whether it is a tensor of ours or of PyTorch's."""
+    return isinstance(value, (tinytorch.Tensor, getattr(sys.modules.get("torch"), "Tensor", ())))
+
+
+def refuse_lazy(tensor: Any) -> None:
+    if type(tensor).__name__ == "UninitializedParameter":
+        fix = "Run one batch through the model first: model(example)."
+        raise explained(ValueError, "Can't save a lazy layer that has no weights yet.", fix=fix)
+
+
+def array_of(tensor: Any) -> np.ndarray:
+    """Such a tensor's numbers, on the CPU."""
+    if isinstance(tensor, tinytorch.Tensor):
+        return read(tensor).view(tensor.dtype._numpy)
+    dtype = named(str(tensor.dtype).removeprefix("torch."))  # PyTorch can't hand NumPy a bfloat16
+    return (tensor.float() if dtype._is_half else tensor).numpy(force=True).astype(dtype._numpy)
