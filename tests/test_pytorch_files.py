@@ -27,7 +27,6 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWa
 
 def saved(library, value, zipped=True, **options):
     file = io.BytesIO()
-    options |= {"format": "pytorch"} if library is torch else {}
     library.save(value, file, _use_new_zipfile_serialization=zipped, **options)
     return io.BytesIO(file.getvalue())
 
@@ -136,8 +135,7 @@ print([model(torch.ones(1, 2, 2)).detach() for model in models])
 
 def test_pytorch_predicts_the_same_from_what_an_unchanged_script_saves(real_torch, tmp_path):
     def run(*command):
-        variables = os.environ | {"TINYTORCH_SAVE_FORMAT": "pytorch"}
-        return subprocess.check_output([sys.executable, *command], cwd=tmp_path, env=variables, text=True)
+        return subprocess.check_output([sys.executable, *command], cwd=tmp_path, text=True)
 
     (tmp_path / "script.py").write_text(SCRIPT)
     assert run("-m", "tinytorch", "run", "script.py", "save") == run("script.py", "load")
@@ -145,14 +143,7 @@ def test_pytorch_predicts_the_same_from_what_an_unchanged_script_saves(real_torc
         torch.load(tmp_path / "whole.pt", weights_only=False)
 
 
-def test_only_what_safetensors_cannot_hold_becomes_a_pickle():
-    for value, is_zip in (
-        (nn.Linear(1, 1).state_dict(), False),
-        (nn.ReLU(), True),
-        (argparse.Namespace(), True),
-    ):
-        torch.save(value, file := io.BytesIO())
-        assert zipfile.is_zipfile(file) is is_zip
+def test_mistakes_in_saving():
     with pytest.raises(ValueError, match="'safetensors' or 'pytorch'"):
         torch.save(1, io.BytesIO(), format="onnx")
     with pytest.raises(ValueError, match="one batch"):
@@ -199,8 +190,9 @@ def test_a_conjugate_that_pytorch_had_put_off(real_torch):
         torch.load(saved(real_torch, x, zipped=False))
 
 
-def test_streams():
-    several = io.BytesIO(b"".join(saved(torch, torch.tensor(n), False).getvalue() for n in range(3)))
+@both_formats
+def test_streams(zipped):
+    several = io.BytesIO(b"".join(saved(torch, torch.tensor(n), zipped).getvalue() for n in range(3)))
     assert [torch.load(several).item() for _ in range(3)] == [0, 1, 2]
     packed = io.BytesIO(gzip.compress(saved(torch, torch.ones(1)).getvalue()))
     with pytest.raises(RuntimeError, match="gzip.open"):
@@ -237,7 +229,7 @@ def test_code_runs_only_when_the_file_is_trusted(tmp_path, zipped):
 
 def test_safe_globals_allows_only_what_is_listed_and_only_inside(real_torch):
     value = [argparse.Namespace(lr=0.1), real_torch.nn.Linear(1, 1), np.float64(0.5)]
-    numbers = [np._core.multiarray.scalar, np.dtype]
+    numbers = [np._core.multiarray.scalar, np.dtype]  # which PyTorch needs to be told of
     with torch.serialization.safe_globals([argparse.Namespace, *numbers]):
         with pytest.raises(pickle.UnpicklingError, match="Linear"):
             torch.load(saved(real_torch, value))

@@ -9,7 +9,7 @@ import pickle
 import stat
 import subprocess
 import sys
-from collections import Counter, OrderedDict, defaultdict
+from collections import Counter, OrderedDict
 from pathlib import Path
 
 import numpy as np
@@ -25,9 +25,9 @@ from tinytorch.serialization import _limits
 VERSION_1 = Path(__file__).with_name("fixtures") / "checkpoint-v1.pt"
 
 
-def saved(value):
+def saved(value, **options):
     buffer = io.BytesIO()
-    torch.save(obj=value, f=buffer)
+    torch.save(obj=value, f=buffer, **options)
     return buffer.getvalue()
 
 
@@ -69,10 +69,19 @@ def test_plain_values_keep_their_type_and_order():
 def test_every_dtype_and_view_survives(dtype, device):
     x = (torch.arange(24).view(2, 3, 4) % 7 * (1 - 2j if dtype.is_complex else 1)).to(dtype).to(device)
     views = [x, x.transpose(0, 2), x[:, 1:, ::2], x[1, 2, 3], x[:0], x[0, 0].expand(3, 4), x[..., 1]]
-    for got, expected in zip(round_trip(views), views, strict=True):
+    loaded = round_trip(views)
+    for got, expected in zip(loaded, views, strict=True):
         assert (got.dtype, got.shape, got.device) == (dtype, expected.shape, expected.device)
         assert got.tolist() == expected.tolist()
-        got.zero_()  # it owns memory that can be written to
+    loaded[0].zero_()
+    assert not any(view.any() for view in loaded) and x.any()
+
+
+def test_tied_weights_stay_tied():
+    model = nn.Sequential(nn.Embedding(3, 2), nn.Linear(2, 3))
+    model[1].weight = model[0].weight
+    state = round_trip(model.state_dict())
+    assert state["0.weight"].data_ptr() == state["1.weight"].data_ptr()
 
 
 def test_gradients_flags_and_repeated_tensors():
@@ -93,11 +102,35 @@ def test_names_that_collide_keep_their_own_values():
     assert repr(round_trip(value)) == repr(value)
 
 
-def test_numpy_values():
-    values = [np.arange(6, dtype=">i4").reshape(2, 3).T, np.array(2 + 1j), np.float32(0.5), np.bool_(True)]
-    for got, expected in zip(round_trip(values), values, strict=True):
-        assert type(got) is type(expected) and got.dtype.name == expected.dtype.name
-        assert np.array_equal(got, expected)
+NUMPY_VALUES = [
+    np.arange(6, dtype=">i4").reshape(2, 3).T, np.array(2 + 1j), np.ones((0, 2)), np.array(["a", "naïve"]),
+    np.arange(256, dtype=np.uint8).repeat(4096), np.float32(0.5), np.bool_(True), np.int64(-3), np.str_("a"),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("value", NUMPY_VALUES, ids=range(len(NUMPY_VALUES)))
+def test_numpy_values_load_without_trust(value):
+    got = round_trip(value)
+    assert type(got) is type(value) and got.dtype.name == value.dtype.name
+    assert np.array_equal(got, value)
+    assert np.isscalar(got) or got.flags.writeable
+
+
+@pytest.mark.parametrize("value", [np.array([None]), np.zeros(1, [("a", "O")]), np.ma.ones(1)], ids=range(3))
+def test_numpy_values_that_can_hold_objects_need_trust(value):
+    with pytest.raises(pickle.UnpicklingError, match="(?s)numpy.*weights_only=False"):
+        round_trip(value)
+    assert round_trip(value, weights_only=False).tolist() == value.tolist()
+
+
+def test_a_numpy_array_that_lies_about_its_size_is_refused():
+    class Lying:
+        def __reduce__(self):
+            make, arguments, (version, _, *rest) = np.ones(1).__reduce__()
+            return make, arguments, (version, (10**9,), *rest)
+
+    with pytest.raises(RuntimeError, match="damaged: a NumPy value has the wrong size"):
+        round_trip(Lying())
 
 
 def test_saving_is_repeatable_and_a_file_object_can_hold_several():
@@ -182,28 +215,54 @@ def test_resumed_training_equals_training_that_never_stopped(tmp_path, stop_afte
 @pytest.mark.parametrize(
     ("value", "message"),
     [
+        (nn.Linear(1, 1), r"(?s)obj, of type Linear.*state_dict"),
         ({"net": nn.Linear(1, 1)}, r"(?s)obj\['net'\], of type Linear.*state_dict"),
-        ([0, len], r"obj\[1\], of type builtin_function"),
-        (np.array([None]), "of type ndarray"),
-        (defaultdict(list), "of type defaultdict"),
+        ({"model": {"w": torch.ones(1)}}, r"obj\['model'\], of type dict"),
+        ({"w": torch.ones(1), "epoch": 3}, r"obj\['epoch'\], of type int"),
+        ({"w": np.ones(1)}, "of type ndarray"),
+        ({"w": torch.ones(1, dtype=torch.complex128)}, "complex128"),
+        ({1: torch.ones(1)}, "the key 1"),
+        ({"__metadata__": torch.ones(1)}, "the key '__metadata__'"),
+        ([torch.ones(1)], "of type list"),
+        (torch.ones(1), "of type Tensor"),
     ],
 )
-def test_what_cannot_be_saved_is_named_and_the_old_file_stays(tmp_path, value, message):
-    torch.save("old", tmp_path / "a.pt")
+@pytest.mark.parametrize(("name", "options"), [("a.pt", {"format": "safetensors"}), ("a.SafeTensors", {})])
+def test_what_safetensors_cannot_hold_is_named_and_the_old_file_stays(
+    tmp_path, value, message, name, options
+):
+    torch.save({"old": torch.ones(1)}, tmp_path / name)
     with pytest.raises(TypeError, match=message):
-        torch.save(value, tmp_path / "a.pt", format="safetensors")
-    assert torch.load(tmp_path / "a.pt") == "old"
+        torch.save(value, tmp_path / name, **options)
+    assert list(torch.load(tmp_path / name)) == ["old"]
+
+
+def test_a_safetensors_file_is_plain(tmp_path):
+    table = torch.arange(6.0).view(2, 3)
+    with open(tmp_path / "a.safetensors", "wb") as file:
+        torch.save({"table": table, "view": table.T[1:]}, file)
+    with safetensors.safe_open(tmp_path / "a.safetensors", "numpy") as file:
+        assert file.metadata() == {"format": "pt"} and file.get_tensor("view").tolist() == [[1, 4], [2, 5]]
+    content = (tmp_path / "a.safetensors").read_bytes()
+    for length in range(len(content)):
+        with pytest.raises(RuntimeError, match="^The file "):
+            torch.load(io.BytesIO(content[:length]))
 
 
 def test_nesting_has_a_limit():
-    value, loop = 1, []
+    value = 1
     for _ in range(64):
         value = {"k": value}
-    loop.append(loop)
     assert round_trip(value) == value
-    for too_deep in ([value], loop):
-        with pytest.raises(ValueError, match="nested over 64"):
-            saved(too_deep)
+    with pytest.raises(ValueError, match="nested over 64"):
+        saved([value])
+
+
+def test_a_list_may_hold_itself():
+    loop = []
+    loop.append(loop)
+    twin = round_trip(loop)
+    assert twin[0] is twin
 
 
 def test_size_has_a_limit(monkeypatch):
@@ -261,20 +320,38 @@ def test_mistakes_in_the_call(tmp_path):
         round_trip(torch.ones(1), map_location=lambda storage: storage)
 
 
-def test_every_truncation_and_every_changed_byte_is_caught(tmp_path):
-    content = saved({"epoch": 3, "w": torch.arange(4.0)})
+def changes_to(content):
     for at in range(len(content)):
-        changed = [content[:at] + bytes([content[at] ^ bits]) + content[at + 1 :] for bits in (1, 0x20, 0x80)]
-        for damaged in (content[:at], *changed):
-            with pytest.raises(RuntimeError, match="^The file "):
-                torch.load(io.BytesIO(damaged))
+        for bits in (1, 0x20, 0x80):
+            yield content[:at] + bytes([content[at] ^ bits]) + content[at + 1 :]
+
+
+def test_no_cut_or_changed_byte_gives_another_value():
+    value = {"epoch": 3, "w": torch.arange(4.0)}
+    content = saved(value)
+    for length in range(len(content)):
+        with pytest.raises(RuntimeError, match="^The file "):
+            torch.load(io.BytesIO(content[:length]))
+    for changed in changes_to(content):
+        try:
+            assert repr(torch.load(io.BytesIO(changed))) == repr(value)  # a date, or padding
+        except RuntimeError as error:
+            assert str(error).startswith("The file ")
+
+
+def test_every_cut_and_every_changed_byte_of_format_1_is_caught(tmp_path):
+    content = forged(["dict", ["w", ["Tensor", "x", "float32", [1], "cpu", False]]])
+    assert torch.load(io.BytesIO(content))["w"].tolist() == [1]
+    for damaged in (*(content[:length] for length in range(len(content))), *changes_to(content)):
+        with pytest.raises(RuntimeError, match="^The file "):
+            torch.load(io.BytesIO(damaged))
     (tmp_path / "long.pt").write_bytes(content + b"\n")
     with pytest.raises(RuntimeError, match="long.pt.* is damaged: there are extra bytes"):
         torch.load(tmp_path / "long.pt")
 
 
 def forged(value, version=1):
-    """A file with a correct checksum, around any description."""
+    """A file of format 1 with a correct checksum, around any description."""
     note = json.dumps({"version": version, "sha256": "0" * 64, "value": value})
     content = safetensors.numpy.save({"x": np.ones(1, np.float32)}, {"tinytorch": note})
     return content.replace(b"0" * 64, hashlib.sha256(content).hexdigest().encode())
@@ -322,20 +399,24 @@ def test_a_safetensors_file_from_elsewhere(real_torch, tmp_path):
 
 @pytest.mark.parametrize("format", ["safetensors", "pytorch"])
 def test_pytorchs_tensors_can_be_saved(real_torch, tmp_path, format):
-    theirs = [real_torch.arange(6).view(2, 3).T.bfloat16(), real_torch.nn.Linear(2, 2).weight]
+    theirs = {"a": real_torch.arange(6).view(2, 3).T.bfloat16(), "b": real_torch.rand(2)}
+    if format == "pytorch":
+        theirs["c"] = real_torch.nn.Linear(2, 2).weight
     torch.save(theirs, tmp_path / "new.pt", format=format)
-    assert repr(torch.load(tmp_path / "new.pt")) == repr(theirs)
+    assert repr(sorted(torch.load(tmp_path / "new.pt").items())) == repr(list(theirs.items()))
 
 
-def test_pytorch_can_read_a_saved_state_dict(real_torch, tmp_path):
+@pytest.mark.parametrize("name", ["model.pth", "model.pt", "model", "model.safetensors"])
+def test_pytorchs_plain_load_opens_a_saved_state_dict(real_torch, tmp_path, name):
+    ours, theirs = nn.Linear(3, 2), real_torch.nn.Linear(3, 2)
+    torch.save(ours.state_dict(), tmp_path / name)
+    theirs.load_state_dict(real_torch.load(tmp_path / name))
+    assert theirs.weight.tolist() == ours.weight.tolist()
+
+
+def test_safetensors_itself_reads_every_dtype(real_torch):
     import safetensors.torch
 
-    ours, theirs = nn.Linear(3, 2), real_torch.nn.Linear(3, 2)
-    torch.save(ours.state_dict(), tmp_path / "model.pt")
-    theirs.load_state_dict(safetensors.torch.load_file(tmp_path / "model.pt"))
-    assert theirs.weight.tolist() == ours.weight.tolist()
-    # Its own `load` goes by the file's name.
-    torch.save(ours.state_dict(), tmp_path / "model.safetensors")
-    assert real_torch.load(tmp_path / "model.safetensors")["weight"].tolist() == ours.weight.tolist()
-    with pytest.raises(Exception, match="Weights only load failed|magic number|pop from empty|load key"):
-        real_torch.load(tmp_path / "model.pt")
+    ours = {str(kind): torch.arange(6).view(2, 3).T.to(kind) for kind in dtypes.ALL[:-1]}
+    theirs = safetensors.torch.load(saved(ours, format="safetensors"))
+    assert {name: repr(x) for name, x in theirs.items()} == {name: repr(x) for name, x in ours.items()}

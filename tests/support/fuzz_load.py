@@ -44,14 +44,16 @@ def with_changed_pickle(content, rng):
 def main(count, seed=0):
     zipped, legacy = ((RECORDED / name).read_bytes() for name in ("checkpoint.pt", "checkpoint-legacy.pt"))
     foreign = safetensors.numpy.save({"a": np.ones((2, 3), "float32"), "b": np.arange(2)}, {"format": "pt"})
-    torch.save(torch.load(io.BytesIO(zipped)), ours := io.BytesIO())
+    format_1 = (RECORDED.parents[1] / "fixtures" / "checkpoint-v1.pt").read_bytes()
+    torch.save([np.ones((2, 3)), np.float32(1), np.array(["ab"])], arrays := io.BytesIO())
     torch.cuda.is_available()  # whatever this loads is not the reader's
     cap = psutil.Process().memory_info().vms + HEADROOM
     resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
     resource.setrlimit(resource.RLIMIT_CPU, (60 + count // 20,) * 2)
     kinds = [
         (with_changed_pickle, zipped),
-        *((changed, each) for each in (zipped, legacy, foreign, ours.getvalue())),
+        (with_changed_pickle, arrays.getvalue()),
+        *((changed, each) for each in (zipped, legacy, foreign, format_1)),
     ]
     rng, outcomes = random.Random(seed), Counter()
     for number in range(count):
