@@ -4,26 +4,36 @@ from __future__ import annotations
 
 import os
 import re
-import unicodedata
+import weakref
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ._agreement import Meaning, check_classes, check_columns, in_order, plain
 from ._labelled import LabelledDataset
 from ._numbers import is_number, parse
-from ._sheet import ROWS_TO_GUESS_FROM, Row, Sheet, read_sheet, text_and_separator
+from ._sheet import MISSING, ROWS_TO_GUESS_FROM, TOTALS, Row, Sheet, read_sheet, text_and_separator
 
-MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "?", "-"}
-TOTALS = {"total", "totals", "grand total", "sum", "average", "mean"}
 LARGEST = float(np.finfo(np.float32).max)
 LARGEST_EXACT_INTEGER = 2**53
 
 Column = str | int
 Columns = Sequence[Column] | None
-Table = tuple[np.ndarray, np.ndarray | None, list[str], list[str]]  # features, labels, and their names
+Classes = Sequence[str] | None
+
+# What the datasets that the program still holds mean by their numbers.
+HELD: weakref.WeakKeyDictionary[CSVDataset, Meaning] = weakref.WeakKeyDictionary()
+
+
+class Table(NamedTuple):
+    features: np.ndarray
+    labels: np.ndarray | None
+    feature_names: list[str]
+    class_names: list[str]
+    label_name: str
 
 
 class CSVDataset(LabelledDataset):
@@ -38,6 +48,8 @@ class CSVDataset(LabelledDataset):
             class numbers in alphabetical order (see `class_names`), whole numbers stay as they are
             (int64), and other numbers become float32.
         features: the names or positions of the feature columns. By default, all other named columns.
+        classes: the label's classes, in the order of their numbers. Give a test file the training set's
+            `class_names`, so that both agree even if it lacks a class.
         missing: "error" to stop at a missing value, or "drop" to leave out its row.
         header: whether a row names the columns. Needed only if that row is absent or holds numbers.
         separator, decimal, encoding: these override what is worked out.
@@ -49,6 +61,7 @@ class CSVDataset(LabelledDataset):
         label: str | int | None,
         features: Sequence[str | int] | None = None,
         *,
+        classes: Sequence[str] | None = None,
         missing: str = "error",
         header: bool | None = None,
         separator: str | None = None,
@@ -61,22 +74,43 @@ class CSVDataset(LabelledDataset):
             raise ValueError(f"decimal must be '.' or ',', not {decimal!r}.")
         if separator is not None and len(separator) != 1:
             raise ValueError(f"separator must be one character, not {separator!r}.")
+        if classes is not None:
+            classes = listed(classes, label)
         path = Path(path).expanduser()
         try:
             text, separator = text_and_separator(path, separator, encoding)
             table = None
             with suppress(ValueError):  # the careful way mends what was wrong, or says what and where it is
-                table = read_clean(text, separator, header, label, features) if decimal != "," else None
+                if decimal != ",":
+                    table = read_clean(text, separator, header, label, features, classes)
             table = table or read_carefully(
-                read_sheet(text, separator, header), label, features, missing, decimal
+                read_sheet(text, separator, header), label, features, classes, missing, decimal
             )
+            meaning = Meaning(path.resolve(), table.label_name, table.feature_names, table.class_names)
+            if features is None:
+                check_columns(meaning, HELD.values())
+            if classes is None and table.class_names:
+                check_classes(meaning, HELD.values(), encoding)
         except ValueError as error:
             raise ValueError(f"{path.name}: {error}") from None
-        super().__init__(*table)
+        super().__init__(table.features, table.labels, table.feature_names, table.class_names)
+        HELD[self] = meaning
+
+
+def listed(classes: Sequence[str], label: Column | None) -> list[str] | None:
+    """The names given as `classes`. A training set with numbers for labels has none to give."""
+    if isinstance(classes, str | set | frozenset):
+        raise ValueError(f"classes must be a list of names, in the order of their numbers, not {classes!r}.")
+    names = [str(name) for name in classes]
+    if len(in_order(names)) < len(names):
+        raise ValueError(f"classes lists a name twice: {names}.")
+    if names and label is None:
+        raise ValueError("classes was given, but label is None. Name the column that holds them.")
+    return names or None
 
 
 def read_carefully(
-    sheet: Sheet, label: Column | None, features: Columns, missing: str, decimal: str | None
+    sheet: Sheet, label: Column | None, features: Columns, classes: Classes, missing: str, decimal: str | None
 ) -> Table:
     """Read each cell as a spreadsheet may have written it."""
     targets = [] if label is None else [find_column(sheet, label)]
@@ -85,12 +119,13 @@ def read_carefully(
     sheet = sheet._replace(rows=complete_rows(sheet, inputs + targets, missing))
     decimal = decimal or find_decimal_mark(sheet, inputs + targets)
     values = np.stack([numbers(sheet, column, decimal) for column in inputs], axis=1, dtype=np.float32)
-    labels, classes = read_labels(sheet, targets[0], decimal) if targets else (None, [])
-    return values, labels, [sheet.names[column] for column in inputs], classes
+    labels, class_names = read_labels(sheet, targets[0], decimal, classes) if targets else (None, [])
+    label_name = sheet.names[targets[0]] if targets else ""
+    return Table(values, labels, [sheet.names[column] for column in inputs], class_names, label_name)
 
 
 def read_clean(
-    text: str, separator: str, header: bool | None, label: Column | None, features: Columns
+    text: str, separator: str, header: bool | None, label: Column | None, features: Columns, classes: Classes
 ) -> Table | None:
     """Read a long file of plain numbers in one call of NumPy. Any other gives None, or a ValueError."""
     lines = text.splitlines(keepends=True)
@@ -115,15 +150,18 @@ def read_clean(
     )
     if table.shape[1] != len(sheet.names) or not -LARGEST <= table.min() <= table.max() <= LARGEST:
         return None
-    labels, classes = None, list[str]()
+    if not sheet.names[0] and features is None and 0 not in targets and not is_index(others[0]):
+        return None
+    labels, class_names, label_name = None, list[str](), ""
     if others:
         refuse_totals(rest)
     for column in map(list(others).index, targets):
         complete_rows(rest, [column], "error")
         if find_decimal_mark(rest, [column]) != ".":
             return None
-        labels, classes = read_labels(rest, column, ".")
-    return table.astype(np.float32).take(inputs, 1), labels, [sheet.names[at] for at in inputs], classes
+        (labels, class_names), label_name = read_labels(rest, column, ".", classes), rest.names[column]
+    values = table.astype(np.float32).take(inputs, 1)
+    return Table(values, labels, [sheet.names[at] for at in inputs], class_names, label_name)
 
 
 def has_stray_quote(text: str, separator: str) -> bool:
@@ -160,11 +198,15 @@ def find_column(sheet: Sheet, wanted: str | int) -> int:
 def feature_columns(sheet: Sheet, wanted: Sequence[str | int] | None, targets: list[int]) -> list[int]:
     if wanted is None:
         columns = [column for column in range(len(sheet.names)) if column not in targets]
-        # A first column without a name numbers the rows. Any other is a gap, or has lost its name.
-        for column in (column for column in columns if column and not sheet.names[column]):
-            if row := next((row for row in sheet.rows if row.cells[column]), None):
-                raise ValueError(f"{place(sheet, row, column)}, but has no name. Name it, or pass features=.")
-        columns = [column for column in columns if sheet.names[column]]
+        named = [column for column in columns if sheet.names[column]]
+        for column in (column for column in columns if not sheet.names[column]):
+            row = next((row for row in sheet.rows if row.cells[column]), None)
+            if row and not (column == 0 and is_index([row.cells[0] for row in sheet.rows])):
+                raise ValueError(
+                    f"{place(sheet, row, column)}, but has no name. Name it to use it. "
+                    f"To leave it out, pass features={[sheet.names[at] for at in named]}."
+                )
+        columns = named
     else:
         columns = [find_column(sheet, name) for name in ([wanted] if isinstance(wanted, str) else wanted)]
     if targets and targets[0] in columns:
@@ -172,6 +214,16 @@ def feature_columns(sheet: Sheet, wanted: Sequence[str | int] | None, targets: l
     if not columns:
         raise ValueError(f"there is no column of features among {sheet.names}. Check label= and separator=.")
     return columns
+
+
+def is_index(cells: list[str]) -> bool:
+    """Whether the cells surely just count or name the rows, as pandas and R do in a first column."""
+    if not all(cell.isdecimal() for cell in cells):
+        return len(set(cells)) == len(cells) and all(cell[:1].isalpha() for cell in cells)
+    found = [int(cell) for cell in cells]
+    first = min(found)
+    counted = list(range(first, first + len(found)))
+    return sorted(found) == counted if first <= 1 else found == counted and len(found) >= 10
 
 
 def refuse_totals(sheet: Sheet) -> None:
@@ -232,18 +284,19 @@ def numbers(sheet: Sheet, column: int, decimal: str) -> np.ndarray:
     return values
 
 
-def read_labels(sheet: Sheet, column: int, decimal: str) -> tuple[np.ndarray, list[str]]:
+def read_labels(sheet: Sheet, column: int, decimal: str, classes: Classes) -> tuple[np.ndarray, list[str]]:
     """The labels, and the class names if the column is text."""
     cells = [" ".join(row.cells[column].split()) for row in sheet.rows]
-    if 2 * sum(map(is_number, cells)) <= len(cells):
-        return class_numbers(sheet, column, cells)
+    if classes or 2 * sum(map(is_number, cells)) <= len(cells):
+        classes = classes or classes_among(sheet, column, cells)
+        return class_numbers(sheet, column, cells, classes), list(classes)
     values = numbers(sheet, column, decimal)
     whole = (values % 1 == 0).all() and abs(values).max() < LARGEST_EXACT_INTEGER
     is_integer = whole and not any(decimal in cell for cell in cells)
     return values.astype(np.int64 if is_integer else np.float32), []
 
 
-def class_numbers(sheet: Sheet, column: int, cells: list[str]) -> tuple[np.ndarray, list[str]]:
+def classes_among(sheet: Sheet, column: int, cells: list[str]) -> list[str]:
     if len(set(cells)) == len(cells) > 2 and all(re.search(r"\d", cell) for cell in cells):
         raise ValueError(
             f"{place(sheet, sheet.rows[0], column)}, and no two rows share a label, so these are not "
@@ -251,10 +304,17 @@ def class_numbers(sheet: Sheet, column: int, cells: list[str]) -> tuple[np.ndarr
         )
     spellings: dict[str, str] = {}
     for row, cell in zip(sheet.rows, cells):
-        key = unicodedata.normalize("NFKC", cell).casefold().rstrip(".")
-        if (first := spellings.setdefault(key, cell)) != cell:
+        if (first := spellings.setdefault(plain(cell), cell)) != cell:
             raise ValueError(
                 f"{place(sheet, row, column)}, but earlier rows say {first!r}. Use one spelling."
             )
-    number_of = {spellings[key]: number for number, key in enumerate(sorted(spellings))}
-    return np.array([number_of[cell] for cell in cells], dtype=np.int64), list(number_of)
+    return in_order(spellings.values())
+
+
+def class_numbers(sheet: Sheet, column: int, cells: list[str], classes: Sequence[str]) -> np.ndarray:
+    known = {plain(name): number for number, name in enumerate(classes)}
+    number_of = {cell: known.get(plain(cell)) for cell in set(cells)}
+    for row, cell in zip(sheet.rows, cells):
+        if number_of[cell] is None:
+            raise ValueError(f"{place(sheet, row, column)}, which is not among classes={classes}. Add it.")
+    return np.array([number_of[cell] for cell in cells], dtype=np.int64)

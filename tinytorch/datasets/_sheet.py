@@ -29,6 +29,8 @@ BYTE_ORDER_MARKS = {
     codecs.BOM_UTF16_BE: "utf-16",
 }
 WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "?", "-"}
+TOTALS = {"total", "totals", "grand total", "sum", "average", "mean"}
 INVISIBLE = re.compile("[\ufeff\u200b\u200e\u200f\x1a]")
 
 
