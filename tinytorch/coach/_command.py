@@ -9,6 +9,7 @@ import runpy
 import sys
 from pathlib import Path
 
+from .._base.files import write_atomically
 from .._compat.alias import install, run_script
 from ._finding import Finding
 from ._rule import Rule
@@ -66,7 +67,8 @@ def _report_file(name: str) -> Path:
 
 
 def _write(path: Path, findings: list[Finding]) -> None:
-    path.write_text(json.dumps([each.as_dict() for each in findings], indent=1) + "\n", encoding="utf-8")
+    text = json.dumps([each.as_dict() for each in findings], indent=1)
+    write_atomically(path, f"{text}\n".encode())
 
 
 def _last_word(watcher: Watcher) -> str:

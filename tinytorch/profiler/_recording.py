@@ -8,11 +8,11 @@ import json
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from pathlib import Path
 from time import perf_counter
 from typing import Any
 
 from .._base.errors import require, unsupported
+from .._base.files import write_atomically
 from .._core.data import TensorBase
 from .._core.dispatch import Op
 from .._core.events import listening
@@ -177,7 +177,7 @@ class profile:
             | {"pid": 0, "tid": 0, "args": {"device": e.device, "bytes": e.nbytes, "shapes": e.input_shapes}}
             for e in self.events()
         ]
-        Path(path).write_text(json.dumps({"traceEvents": trace, "notes": self.notes}), encoding="utf-8")
+        write_atomically(path, json.dumps({"traceEvents": trace, "notes": self.notes}).encode())
 
 
 @contextlib.contextmanager

@@ -9,6 +9,7 @@ from statistics import median
 from typing import Any
 
 from .._base.commands import python_command
+from .._base.files import write_atomically
 from ._words import BUSY, CASES, Comparison, cpu_was_busy
 from ._workloads import WORKLOADS
 
@@ -101,7 +102,7 @@ class Results:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes JSON that `load` reads."""
         text = json.dumps({"format": FORMAT, "version": VERSION, **asdict(self)}, indent=1)
-        Path(path).write_text(text + "\n", encoding="utf-8")
+        write_atomically(path, f"{text}\n".encode())
 
 
 def spread(seconds: list[float]) -> str:

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from .._base.files import write_atomically
 from . import _palette as palette
 
 _MEDIA_TYPES = {"svg": "image/svg+xml", "png": "image/png"}
@@ -44,7 +45,7 @@ class Picture:
                 f"This picture is in {self.format.upper()} format, so it can't be saved as {target.name!r}. "
                 f"Use a name that ends in .{self.format}."
             )
-        target.write_bytes(self.data)
+        write_atomically(target, self.data)
 
     def _repr_html_(self) -> str:
         # An <img> with a data address is the one form that Jupyter shows in untrusted notebooks too.
