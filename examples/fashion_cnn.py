@@ -1,8 +1,7 @@
 """Train a small convolutional network on all of Fashion-MNIST, and save it.
 
 It is plain PyTorch and torchvision. To run it on tinytorch: python start.py run examples/fashion_cnn.py
-The first run downloads 30 MB into ./data. The weights go to ./fashion_cnn.pt. For a file that PyTorch's
-`torch.load` reads, set the variable TINYTORCH_SAVE_FORMAT=pytorch first.
+The first run downloads 30 MB into ./data. The weights go to ./fashion_cnn.pt.
 """
 
 import torch
