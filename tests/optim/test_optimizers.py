@@ -199,11 +199,7 @@ def test_a_run_can_move_between_the_libraries(schedule, from_pytorch, real_torch
     first, second = (real_torch, torch) if from_pytorch else (torch, real_torch)
     run, resumed, file = start(first), start(second), io.BytesIO()
     advance(*run)
-    first.save(
-        [run[0], run[1].state_dict(), run[2].state_dict()],
-        file,
-        **{} if from_pytorch else {"format": "pytorch"},
-    )
+    first.save([run[0], run[1].state_dict(), run[2].state_dict()], file)
     weights, *states = second.load(io.BytesIO(file.getvalue()))
     for weight, saved in zip(resumed[0], weights):
         weight.data = saved.data

@@ -45,10 +45,13 @@ class _Elementwise(Optimizer):
                 loss = closure()
         for group in self.param_groups:
             settings = group if type(group["lr"]) is float else group | {"lr": float(group["lr"])}
-            for param in group["params"]:
-                if (grad := param.grad) is not None:
-                    self._update(param, grad, settings)
+            self._update_group(settings)
         return loss
+
+    def _update_group(self, settings: Settings) -> None:
+        for param in settings["params"]:
+            if (grad := param.grad) is not None:
+                self._update(param, grad, settings)
 
     def _update(self, param: Tensor, grad: Tensor, settings: Settings) -> None:
         raise NotImplementedError
@@ -122,14 +125,17 @@ class SGD(_Elementwise):
         )
         super().__init__(params, settings, options)
 
-    def _update(self, param: Tensor, grad: Tensor, settings: Settings) -> None:
-        velocity, is_first = None, False
-        if settings["momentum"]:
-            state = self.state[param]
-            if is_first := state.get("momentum_buffer") is None:
-                state["momentum_buffer"] = full_like(param, 0)
-            velocity = state["momentum_buffer"]
-        _sgd(param, grad, velocity, is_first, settings)
+    def _update_group(self, settings: Settings) -> None:
+        started = {}  # stored only afterwards, so that a parameter listed twice starts twice, as in PyTorch
+        for param in settings["params"]:
+            if (grad := param.grad) is not None:
+                velocity, is_first = None, False
+                if settings["momentum"] and (velocity := self.state[param].get("momentum_buffer")) is None:
+                    velocity, is_first = full_like(param, 0), True
+                    started[param] = velocity
+                _sgd(param, grad, velocity, is_first, settings)
+        for param, velocity in started.items():
+            self.state[param]["momentum_buffer"] = velocity
 
 
 @update("param", "mean", "square", "peak")
@@ -188,6 +194,11 @@ class AdamW(Adam):
         super().__init__(
             params, lr, betas, eps, weight_decay, amsgrad, decoupled_weight_decay=True, **options
         )
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        for group in self.param_groups:  # the state may be Adam's
+            group["decoupled_weight_decay"] = True
 
 
 @update("param", "square", "velocity", "mean")

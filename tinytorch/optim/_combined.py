@@ -6,7 +6,7 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from typing import Any
 
-from tinytorch._base.errors import require
+from tinytorch._base.errors import explained, require
 from tinytorch.optim._scheduler import LRScheduler
 from tinytorch.optim.optimizer import Optimizer
 
@@ -20,11 +20,11 @@ class _Combined(LRScheduler):
             message = f"{name} expects all schedulers to belong to the same optimizer"
             require(each.optimizer is self.optimizer, message, ValueError)
             message = f"{name} does not support {type(each).__name__}, whose step needs a metric"
-            require(hasattr(each, "base_lrs") or isinstance(each, _Combined), message, ValueError)
+            require(not getattr(each, "_needs_metric", False), message, ValueError)
 
-    def _rewind(self) -> None:
-        for each in self._schedulers:
-            each._rewind()
+    def _get_closed_form_lr(self) -> list[float]:
+        first_line = f"A {type(self).__name__} can only be the first schedule of a SequentialLR."
+        raise explained(NotImplementedError, first_line, fix="List its schedules in the outer one instead.")
 
     def state_dict(self) -> dict[str, Any]:
         """Where each of the schedules stands."""
@@ -37,6 +37,15 @@ class _Combined(LRScheduler):
             each.load_state_dict(state)
 
 
+def _rewind(scheduler: LRScheduler) -> None:
+    """Take back the step that each schedule took as it was made."""
+    if isinstance(scheduler, _Combined):
+        for each in scheduler._schedulers:
+            _rewind(each)
+    else:
+        scheduler.last_epoch -= 1
+
+
 class SequentialLR(_Combined):
     """One schedule after another, such as a warm-up and then a decay. `milestones` says when each begins."""
 
@@ -47,13 +56,9 @@ class SequentialLR(_Combined):
         message = "Sequential Schedulers expects number of schedulers provided to be one more than the number"
         require(len(schedulers) == len(milestones) + 1, f"{message} of milestone points", ValueError)
         self._milestones, self.last_epoch = milestones, last_epoch + 1
-        for group in optimizer.param_groups:  # each schedule took its first step as it was made
-            group["lr"] = group["initial_lr"]
-        self._rewind()
-        self._start()
-
-    def _start(self) -> None:
-        self._schedulers[0]._start()
+        self._set([group["initial_lr"] for group in optimizer.param_groups])
+        _rewind(self)
+        schedulers[bisect_right(milestones, 0)]._initial_step()  # a milestone at 0 skips what comes before it
         self._last_lr = self._times()
 
     def step(self) -> None:  # type: ignore[override]
@@ -61,7 +66,7 @@ class SequentialLR(_Combined):
         self.last_epoch += 1
         current = self._schedulers[bisect_right(self._milestones, self.last_epoch)]
         if self.last_epoch in self._milestones:
-            current._jump(0)
+            current._update_lr(0)
         else:
             current.step()
         self._last_lr = self._times()

@@ -38,7 +38,7 @@ class MultiplicativeLR(LambdaLR):
     """Multiplies the rate by `lr_lambda(epoch)` every epoch."""
 
     def get_lr(self) -> list[float]:
-        factors = (1 if self._starting else factor(self.last_epoch) for factor in self.lr_lambdas)
+        factors = (1 if self._is_initial else factor(self.last_epoch) for factor in self.lr_lambdas)
         return [rate * factor for rate, factor in zip(self._times(), factors)]
 
 
@@ -54,7 +54,7 @@ class StepLR(LRScheduler):
     def get_lr(self) -> list[float]:
         return self._times(self.gamma if self.last_epoch and self.last_epoch % self.step_size == 0 else 1)
 
-    def _closed_form(self) -> list[float]:
+    def _get_closed_form_lr(self) -> list[float]:
         return self._of_base(self.gamma ** (self.last_epoch // self.step_size))
 
 
@@ -68,12 +68,14 @@ class MultiStepLR(LRScheduler):
         super().__init__(optimizer, last_epoch)
 
     def get_lr(self) -> list[float]:
-        return self._times(self.gamma ** Counter(self.milestones)[self.last_epoch])
+        return self._times(self.gamma ** self.milestones[self.last_epoch])
 
-    def _closed_form(self) -> list[float]:
-        return self._of_base(
-            self.gamma ** sum(at <= self.last_epoch for at in Counter(self.milestones).elements())
-        )
+    def _get_closed_form_lr(self) -> list[float]:
+        return self._of_base(self.gamma ** sum(at <= self.last_epoch for at in self.milestones.elements()))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self.milestones = Counter(self.milestones)  # the first release stored a list
 
 
 class ExponentialLR(LRScheduler):
@@ -84,9 +86,9 @@ class ExponentialLR(LRScheduler):
         super().__init__(optimizer, last_epoch)
 
     def get_lr(self) -> list[float]:
-        return self._times(1 if self._starting else self.gamma)
+        return self._times(1 if self._is_initial else self.gamma)
 
-    def _closed_form(self) -> list[float]:
+    def _get_closed_form_lr(self) -> list[float]:
         return self._of_base(self.gamma**self.last_epoch)
 
 
@@ -109,12 +111,12 @@ class LinearLR(LRScheduler):
     def get_lr(self) -> list[float]:
         if self.last_epoch == 0:
             return self._times(self.start_factor)
-        if self._starting or self.last_epoch > self.total_iters:
+        if self._is_initial or self.last_epoch > self.total_iters:
             return self._times()
         rise = self.end_factor - self.start_factor
         return self._times(1 + rise / (self.total_iters * self.start_factor + (self.last_epoch - 1) * rise))
 
-    def _closed_form(self) -> list[float]:
+    def _get_closed_form_lr(self) -> list[float]:
         done = min(self.last_epoch / self.total_iters, 1)
         return self._of_base(_between(self.start_factor, self.end_factor, done, "linear"))
 
@@ -127,16 +129,16 @@ class CosineAnnealingLR(LRScheduler):
         super().__init__(optimizer, last_epoch)
 
     def get_lr(self) -> list[float]:
-        if self._starting:
+        if self._is_initial:
             return self._times()
         before, now = (
             1 + math.cos(math.pi * epoch / self.T_max) for epoch in (self.last_epoch - 1, self.last_epoch)
         )
         if before == 0:  # at the bottom there is nothing left to scale
-            return [self.eta_min + (rate - self.eta_min) * now / 2 for rate in self.base_lrs]
+            return [lr + (top - self.eta_min) * now / 2 for lr, top in zip(self._times(), self.base_lrs)]
         return [now / before * (rate - self.eta_min) + self.eta_min for rate in self._times()]
 
-    def _closed_form(self) -> list[float]:
+    def _get_closed_form_lr(self) -> list[float]:
         return [_between(rate, self.eta_min, self.last_epoch / self.T_max) for rate in self.base_lrs]
 
 
@@ -157,7 +159,7 @@ class ConstantLR(LRScheduler):
             return self._times(self.factor)
         return self._times(1 / self.factor if self.last_epoch == self.total_iters else 1)
 
-    def _closed_form(self) -> list[float]:
+    def _get_closed_form_lr(self) -> list[float]:
         return self._of_base(self.factor if self.last_epoch < self.total_iters else 1)
 
 
@@ -171,15 +173,20 @@ class PolynomialLR(LRScheduler):
         super().__init__(optimizer, last_epoch)
 
     def get_lr(self) -> list[float]:
-        left = self.total_iters - self.last_epoch
-        return self._times(1 if self._starting or left < 0 else (left / (left + 1)) ** self.power)
+        if self._is_initial or self.last_epoch > self.total_iters:
+            return self._times()
+        before, now = (1 - epoch / self.total_iters for epoch in (self.last_epoch - 1, self.last_epoch))
+        return self._times((now / before) ** self.power)
 
-    def _closed_form(self) -> list[float]:
+    def _get_closed_form_lr(self) -> list[float]:
         return self._of_base(max(1 - self.last_epoch / self.total_iters, 0) ** self.power)
 
 
 class ReduceLROnPlateau(LRScheduler):
     """Multiplies the rate by `factor` once a metric has not improved for more than `patience` epochs."""
+
+    _needs_metric = True
+    default_min_lr = None  # for groups that are added later
 
     def __init__(
         self,
@@ -199,13 +206,14 @@ class ReduceLROnPlateau(LRScheduler):
         self.optimizer, self.mode, self.factor, self.patience = optimizer, mode, factor, patience
         self.threshold, self.threshold_mode, self.cooldown = threshold, threshold_mode, cooldown
         self.min_lrs, self.eps = _per_group(min_lr, optimizer), eps
-        self.best = math.inf if mode == "min" else -math.inf
+        self.default_min_lr = None if isinstance(min_lr, list | tuple) else min_lr
+        self.best = self.mode_worse = math.inf if mode == "min" else -math.inf
         self.last_epoch = self.num_bad_epochs = self.cooldown_counter = 0
         self._last_lr = self._times()
 
-    def _is_better(self, metric: float) -> bool:
+    def _is_better(self, metric: float, best: float) -> bool:
         margin = -self.threshold if self.mode == "min" else self.threshold
-        to_beat = self.best * (1 + margin) if self.threshold_mode == "rel" else self.best + margin
+        to_beat = best * (1 + margin) if self.threshold_mode == "rel" else best + margin
         return metric < to_beat if self.mode == "min" else metric > to_beat
 
     def step(self, metrics: Any, epoch: int | None = None) -> None:  # type: ignore[override]
@@ -214,13 +222,20 @@ class ReduceLROnPlateau(LRScheduler):
             _warn_about_epoch()
         self.last_epoch = self.last_epoch + 1 if epoch is None else epoch
         self.num_bad_epochs += 1
-        if self._is_better(metric := float(metrics)):
+        if self._is_better(metric := float(metrics), self.best):
             self.best, self.num_bad_epochs = metric, 0
         if self.cooldown_counter:
             self.cooldown_counter, self.num_bad_epochs = self.cooldown_counter - 1, 0
-        rates = self._times()
         if self.num_bad_epochs > self.patience:
-            lowered = map(max, self._times(self.factor), self.min_lrs)
-            rates = [new if old - new > self.eps else old for old, new in zip(rates, lowered)]
+            self._reduce_lr(self.last_epoch)
             self.cooldown_counter, self.num_bad_epochs = self.cooldown, 0
-        self._set(rates)
+        self._last_lr = self._times()
+
+    def _reduce_lr(self, epoch: int) -> None:
+        rates = [float(rate) for rate in self._times()]
+        if len(rates) != len(self.min_lrs):
+            message = "The optimizer has gained a parameter group: add its lowest rate to `min_lrs`."
+            require(self.default_min_lr is not None, message)
+            self.min_lrs = [self.default_min_lr] * len(rates)
+        lowered = (max(rate * self.factor, lowest) for rate, lowest in zip(rates, self.min_lrs))
+        self._set([new if old - new > self.eps else old for old, new in zip(rates, lowered)])

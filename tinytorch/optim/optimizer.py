@@ -10,6 +10,7 @@ from typing import Any
 from tinytorch import Tensor
 from tinytorch._base.errors import explained, require
 from tinytorch._core.events import announced
+from tinytorch.nn.functional._checks import warn
 from tinytorch.nn.modules.module import _clear_grad, _type_name
 
 __all__ = ["Optimizer"]
@@ -74,6 +75,12 @@ class Optimizer:
                     f"This tensor was computed by {param.grad_fn.name()}, and only leaves collect a .grad.",
                     "Scale, cast and move it first, and call .requires_grad_() last.",
                 )
+        if len(set(params)) < len(params):
+            warn(
+                "optimizer contains a parameter group with duplicate parameters"
+                "\nWhy: a parameter that is listed twice is moved twice by each step."
+                "\nFix: list it once. model.parameters() does, even for shared weights."
+            )
         message = "some parameters appear in more than one parameter group"
         require(set(params).isdisjoint(self._all_params()), message, ValueError)
         param_group["params"] = params
@@ -98,7 +105,7 @@ class Optimizer:
         """The settings, and what the optimiser remembers of each parameter, with parameters as numbers."""
         numbers = {param: number for number, param in enumerate(self._all_params())}
         return {
-            "state": {numbers[param]: state for param, state in self.state.items()},
+            "state": {numbers[k] if isinstance(k, Tensor) else k: state for k, state in self.state.items()},
             "param_groups": [
                 {name: value for name, value in group.items() if name != "params"}
                 | {"params": [numbers[param] for param in group["params"]]}
@@ -116,13 +123,17 @@ class Optimizer:
             message = "loaded state dict contains a parameter group that doesn't match the size of"
             require(len(old["params"]) == len(new["params"]), f"{message} optimizer's group", ValueError)
             params.update(zip(old["params"], new["params"]))
-        self.param_groups = [
-            new | old | {"params": new["params"]} for old, new in zip(saved, self.param_groups)
-        ]
-        self.state = defaultdict(dict)
-        for number, state in state_dict["state"].items():
-            param = params[number]
-            self.state[param] = {name: _placed(name, value, param) for name, value in state.items()}
+        state: defaultdict[Any, Any] = defaultdict(dict)
+        for key, value in state_dict["state"].items():  # an optimiser of one's own may have other keys too
+            owner = params.get(key, key)
+            state[owner] = _placed("", value, owner) if key in params else deepcopy(value)
+        for group in self.param_groups:
+            group.pop("initial_lr", None)  # the next schedule starts from the loaded rate
+        groups = [new | old | {"params": new["params"]} for old, new in zip(saved, self.param_groups)]
+        self.__setstate__({"state": state, "param_groups": groups})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
 
     def __repr__(self) -> str:
         lines = [f"{type(self).__name__} ("]
@@ -134,8 +145,10 @@ class Optimizer:
 
 def _placed(name: str, value: Any, param: Tensor) -> Any:
     """A copy of saved state, beside its parameter. The step count stays where Python can read it."""
-    if type(value) is list:
-        return [_placed(name, each, param) for each in value]
+    if isinstance(value, dict):
+        return {key: _placed(key, each, param) for key, each in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(_placed(name, each, param) for each in value)
     if not isinstance(value, Tensor):
         return deepcopy(value)
     dtype = param.dtype if value.is_complex() else param.dtype.to_real()
