@@ -26,6 +26,7 @@ Multinomial(7, p(2, 3))
 MultivariateNormal(r(2, 3), (a := r(3, 3)) @ a.T + torch.eye(3, device=device))
 MultivariateNormal(r(3), precision_matrix=(a := r(2, 3, 3)) @ a.mT + torch.eye(3, device=device))
 MultivariateNormal(r(3), scale_tril=p(3, 3).tril())
+MultivariateNormal(r(3), scale_tril=p(3, 3), validate_args=False)
 Independent(Normal(r(2, 3, 2), p(2)), 2)
 MixtureSameFamily(Categorical(logits=r(3)), Normal(r(3), p(3)))
 MixtureSameFamily(Categorical(logits=r(2, 3)), Independent(Normal(r(2, 3, 4), 1.0), 1))
@@ -73,6 +74,32 @@ def test_agrees_with_pytorch(case, real_torch):
         )
 
 
+def after_a_change(library, case, is_used_first):
+    """What the distribution says once its tensors have changed, as they do in an optimiser's step."""
+    names = names_for(library, dtype=library.float64)
+    p = made(library, case, names)
+    library.manual_seed(0)
+    value = made(library, case, names_for(library, dtype=library.float64)).sample()
+    with library.no_grad():
+        if is_used_first:
+            p.log_prob(value)
+        for tensor in names["inputs"]:
+            tensor.mul_(1.05)
+    parameters = "probs", "logits", "covariance_matrix", "precision_matrix", "scale_tril"
+    found = {name: getattr(p, name) for name in parameters if hasattr(p, name)}
+    return found | {"log_prob": p.log_prob(value)}
+
+
+@pytest.mark.parametrize("is_used_first", [False, True])
+@pytest.mark.parametrize("case", CASES)
+def test_follows_its_tensors_as_pytorchs_does(case, is_used_first, real_torch):
+    ours, theirs = (after_a_change(library, case, is_used_first) for library in (torch, real_torch))
+    assert list(ours) == list(theirs)
+    for name, value in ours.items():
+        assert value.requires_grad == theirs[name].requires_grad
+        np.testing.assert_allclose(to_numpy(value), to_numpy(theirs[name]), 1e-6, 1e-8, err_msg=name)
+
+
 @pytest.mark.parametrize("case", CASES)
 def test_samples_are_likely_on_every_device(case, device):
     p = made(torch, case, names_for(torch, device))
@@ -88,10 +115,16 @@ def test_samples_are_likely_on_every_device(case, device):
         "Bernoulli(0.5{}).log_prob(torch.tensor(0.3))", "Categorical(torch.tensor([-1.0, 2]){})",
         "Categorical(logits=torch.tensor([torch.nan, 2]){})", "Poisson(2.0{}).log_prob(torch.tensor(0.5))",
         "Binomial(3, 0.5{}).log_prob(torch.tensor(4.0))", "Exponential(1.0{}).log_prob(torch.tensor(-1.0))",
+        "Exponential(1.0{}).cdf(torch.tensor(-1.0))", "Bernoulli(logits=torch.nan{})",
+        "MultivariateNormal(torch.zeros(2), scale_tril=torch.ones(2, 2){})",
+        "MultivariateNormal(torch.zeros(2), scale_tril=-torch.eye(2){})",
+        "MultivariateNormal(torch.zeros(2) * torch.nan, torch.eye(2){})",
+        "MultivariateNormal(torch.zeros(2), torch.eye(2){}).log_prob(torch.ones(1))",
+        "Multinomial(2, torch.ones(3){}).log_prob(torch.ones(1))",
     ],
 )  # fmt: skip
 def test_what_pytorch_checks_is_checked_unless_switched_off(call, real_torch):
     for library in (torch, real_torch):
-        with pytest.raises(ValueError, match="Expected"):
+        with pytest.raises(ValueError, match="Expected|event_shape"):
             made(library, call.format(""), {"torch": library})
         made(library, call.format(", validate_args=False"), {"torch": library})

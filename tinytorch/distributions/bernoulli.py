@@ -8,7 +8,7 @@ import tinytorch as torch
 from tinytorch import Tensor
 from tinytorch.nn import functional as F
 
-from .distribution import Distribution, Shape, broadcast_all, clamp_probs, the_one_given
+from .distribution import Distribution, Shape, broadcast_all, clamp_probs, derived, the_one_given
 
 __all__ = ["Bernoulli"]
 
@@ -16,13 +16,19 @@ __all__ = ["Bernoulli"]
 class _Coin(Distribution):
     """Has a chance of success, given as `probs` or as `logits`."""
 
+    probs = derived(lambda self: self.logits.sigmoid())
+    logits = derived(lambda self: clamp_probs(self.probs).logit())
+
     def __init__(self, probs: Any = None, logits: Any = None, validate_args: bool | None = None) -> None:
         self._shown = (the_one_given(probs, logits),)
         (given,) = broadcast_all(probs if logits is None else logits)
         super().__init__(given.shape, (), validate_args)
-        self.probs = given if logits is None else given.sigmoid()
-        self.logits = clamp_probs(given).logit() if logits is None else given
-        self._expect("probs", lambda: (self.probs >= 0) & (self.probs <= 1), "from 0 to 1")
+        if logits is None:
+            self.probs = given
+            self._expect("probs", lambda: (given >= 0) & (given <= 1), "from 0 to 1")
+        else:
+            self.logits = given
+            self._expect("logits", lambda: ~given.isnan(), "a number, but it holds NaN")
 
     def _log_prob_of_one_toss(self, value: Tensor) -> Tensor:
         return value * self.logits - F.softplus(self.logits)

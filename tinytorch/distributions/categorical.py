@@ -9,7 +9,7 @@ import tinytorch as torch
 from tinytorch import Tensor
 
 from .._base.errors import require
-from .distribution import Distribution, Shape, clamp_probs, is_count, the_one_given
+from .distribution import Distribution, Shape, clamp_probs, derived, is_count, the_one_given
 
 __all__ = ["Categorical"]
 
@@ -17,18 +17,21 @@ __all__ = ["Categorical"]
 class Categorical(Distribution):
     """One of 0, 1, 2, ..., with the probabilities (or logits) along the last dimension."""
 
-    _categories = property(lambda self: self.probs.shape[-1])
+    probs = derived(lambda self: self.logits.softmax(-1))
+    logits = derived(lambda self: clamp_probs(self.probs).log())
+    _categories = property(lambda self: vars(self).get("probs", vars(self).get("logits")).shape[-1])
 
     def __init__(self, probs: Any = None, logits: Any = None, validate_args: bool | None = None) -> None:
         self._shown = (the_one_given(probs, logits),)
         given = probs if logits is None else logits
         require(given.dim(), f"`{self._shown[0]}` parameter must be at least one-dimensional.", ValueError)
         super().__init__(given.shape[:-1], (), validate_args)
-        self.probs = probs / probs.sum(-1, True) if logits is None else logits.softmax(-1)
-        self.logits = clamp_probs(self.probs).log() if logits is None else logits - logits.logsumexp(-1, True)
-        self._expect(
-            self._shown[0], lambda: self.probs >= 0, "probabilities, but it gives negative ones or NaN"
-        )
+        if logits is None:
+            self.probs = probs / probs.sum(-1, True)
+            self._expect("probs", lambda: self.probs >= 0, "probabilities, but it gives negative ones or NaN")
+        else:
+            self.logits = logits - logits.logsumexp(-1, True)
+            self._expect("logits", lambda: ~self.logits.isnan(), "numbers, but it gives NaN")
 
     def sample(self, sample_shape: Shape = ()) -> Tensor:
         drawn = self.probs.reshape(-1, self._categories).multinomial(math.prod(sample_shape), True)

@@ -9,7 +9,7 @@ from typing import Any
 from tinytorch import Tensor
 
 from .bernoulli import _Coin
-from .distribution import Shape, clamp_probs
+from .distribution import Shape, clamp_probs, derived
 
 __all__ = ["ContinuousBernoulli"]
 
@@ -21,6 +21,7 @@ class ContinuousBernoulli(_Coin):
     """
 
     has_rsample = True
+    probs = derived(lambda self: clamp_probs(self.logits.sigmoid()))
 
     def __init__(
         self,
@@ -30,7 +31,9 @@ class ContinuousBernoulli(_Coin):
         validate_args: bool | None = None,
     ) -> None:
         super().__init__(probs, logits, validate_args)
-        self.probs, self._lims = clamp_probs(self.probs), lims
+        self._lims = lims
+        if logits is None:
+            self.probs = clamp_probs(self.probs)
 
     def _either(self, formula: Callable[[Tensor, Tensor], Tensor], series: Tensor) -> Tensor:
         """`formula(p, logit(p))` where it is safe, and `series` elsewhere."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 import tinytorch as torch
@@ -70,11 +71,12 @@ class Distribution:
         require(not self._validate_args or holds().all(), message, ValueError)
 
     def _expect_value(self, value: Tensor, holds: Callable[[], Tensor], constraint: str) -> None:
-        require(
-            not self._validate_args or isinstance(value, Tensor),
-            "The value argument must be a Tensor",
-            ValueError,
-        )
+        if not self._validate_args:
+            return
+        require(isinstance(value, Tensor), "The value argument must be a Tensor", ValueError)
+        event = self.event_shape
+        message = f"The right-most size of value must match event_shape: {value.shape} vs {event}."
+        require(not event or value.shape[-len(event) :] == event, message, ValueError)
         self._expect("value", holds, f"within the support: {constraint}")
 
     def rsample(self, sample_shape: Shape = ()) -> Tensor:
@@ -102,6 +104,14 @@ class Distribution:
         values = {name: getattr(self, name) for name in self._shown}
         parts = (f"{name}: {value if value.numel() == 1 else value.shape}" for name, value in values.items())
         return f"{type(self).__name__}({', '.join(parts)})"
+
+
+def derived(formula: Callable[[Any], Tensor]) -> Any:
+    """A parameter that is worked out from the given one when first used, and then kept, as in PyTorch.
+
+    That first use may be under `no_grad`, and a later one must still have a gradient.
+    """
+    return cached_property(torch.enable_grad()(formula))
 
 
 def broadcast_all(*values: Any) -> tuple[Tensor, ...]:

@@ -35,4 +35,5 @@ class Exponential(Distribution):
 
     def cdf(self, value: Tensor) -> Tensor:
         """The chance of a sample below `value`."""
+        self._expect_value(value, lambda: value >= 0, "not negative")
         return 1 - (-self.rate * value).exp()

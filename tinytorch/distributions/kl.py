@@ -54,7 +54,7 @@ def _normal(p: Normal, q: Normal) -> Tensor:
 
 @register_kl(MultivariateNormal, MultivariateNormal)
 def _multivariate_normal(p: MultivariateNormal, q: MultivariateNormal) -> Tensor:
-    spread = (q.scale_tril.inverse() @ p.scale_tril).square().sum((-2, -1)) / 2
+    spread = (q._whitening() @ p.scale_tril).square().sum((-2, -1)) / 2
     return spread - q.log_prob(p.loc) - p.entropy()
 
 

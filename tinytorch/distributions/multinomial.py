@@ -7,7 +7,7 @@ from typing import Any
 from tinytorch import Tensor
 
 from .categorical import Categorical
-from .distribution import Distribution, Shape
+from .distribution import Distribution, Shape, derived
 
 __all__ = ["Multinomial"]
 
@@ -15,7 +15,9 @@ __all__ = ["Multinomial"]
 class Multinomial(Distribution):
     """How often each category is drawn in `total_count` independent draws."""
 
-    _categories = property(lambda self: self.probs.shape[-1])
+    probs = derived(lambda self: self._die.probs)
+    logits = derived(lambda self: self._die.logits)
+    _categories = property(lambda self: self._die._categories)
     mean = property(lambda self: self.total_count * self.probs)
     variance = property(lambda self: self.mean * (1 - self.probs))
     event_shape = property(lambda self: self.probs.shape[-1:])
@@ -24,7 +26,6 @@ class Multinomial(Distribution):
         self, total_count: int = 1, probs: Any = None, logits: Any = None, validate_args: bool | None = None
     ) -> None:
         self.total_count, self._die = total_count, Categorical(probs, logits, validate_args)
-        self.probs, self.logits = self._die.probs, self._die.logits
         super().__init__(self._die.batch_shape, (), validate_args)
 
     def sample(self, sample_shape: Shape = ()) -> Tensor:

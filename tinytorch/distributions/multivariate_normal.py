@@ -9,7 +9,7 @@ import tinytorch as torch
 from tinytorch import Tensor
 
 from .._base.errors import require
-from .distribution import Distribution, Shape
+from .distribution import Distribution, Shape, derived
 
 __all__ = ["MultivariateNormal"]
 
@@ -20,8 +20,8 @@ class MultivariateNormal(Distribution):
     has_rsample = True
     mean = mode = property(lambda self: self.loc)
     variance = property(lambda self: self.scale_tril.square().sum(-1))
-    covariance_matrix = property(lambda self: self.scale_tril @ self.scale_tril.mT)
-    precision_matrix = property(lambda self: self.covariance_matrix.inverse())
+    covariance_matrix = derived(lambda self: self.scale_tril @ self.scale_tril.mT)
+    precision_matrix = derived(lambda self: self._whitening().mT @ self._whitening())
 
     def __init__(
         self,
@@ -45,13 +45,20 @@ class MultivariateNormal(Distribution):
         super().__init__(
             torch.broadcast_shapes(loc.shape[:-1], matrix.shape[:-2]), loc.shape[-1:], validate_args
         )
+        self.loc, self._shown = loc.expand(self._extended_shape()), ("loc", name)
+        self._expect("loc", lambda: ~loc.isnan(), "numbers, but it holds NaN")
+        setattr(self, name, matrix.expand(*self.loc.shape, -1))
         if scale_tril is None:
             self._expect(name, lambda: matrix.isclose(matrix.mT, atol=1e-6), "symmetric")
             self._expect(name, lambda: torch.linalg.eigvalsh(matrix.detach()) > 0, "positive definite")
             matrix = torch.linalg.cholesky(matrix if precision_matrix is None else matrix.inverse())
         self._expect(name, lambda: matrix == matrix.tril(), "lower triangular")
-        self.loc, self._shown = loc.expand(self._extended_shape()), ("loc", name)
+        self._expect(name, lambda: matrix.diagonal(0, -2, -1) > 0, "positive on its diagonal")
         self.scale_tril = matrix.expand(*self.loc.shape, -1)
+
+    def _whitening(self) -> Tensor:
+        """The matrix that undoes the scale. Only the scale's lower triangle counts."""
+        return self.scale_tril.tril().inverse().tril()
 
     def _log_volume(self) -> Tensor:
         return (
@@ -64,7 +71,8 @@ class MultivariateNormal(Distribution):
         return self.loc + (self.scale_tril @ noise.unsqueeze(-1)).squeeze(-1)
 
     def log_prob(self, value: Tensor) -> Tensor:
-        scores = self.scale_tril.inverse().tril() @ (value - self.loc).unsqueeze(-1)
+        self._expect_value(value, lambda: ~value.isnan(), "numbers")
+        scores = self._whitening() @ (value - self.loc).unsqueeze(-1)
         return -scores.square().sum((-2, -1)) / 2 - self._log_volume()
 
     def entropy(self) -> Tensor:
