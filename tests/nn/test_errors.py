@@ -28,6 +28,10 @@ MISTAKES = {
     "F.cross_entropy(r(2, 3), labels(3, 2, 1))": "squeeze(1)",
     "F.cross_entropy(r(3, 3), labels(3, 2))": "one label per sample",
     "F.cross_entropy(r(2, 4, 3), labels(3, 2, 4))": "dimension 1",
+    "F.cross_entropy(r(2, 3, 4, 4), labels(3, 2))": "nn.Flatten()",
+    "F.cross_entropy(r(2, 3, 4), labels(3, 2))": "nn.Flatten()",
+    "F.cross_entropy(r(2, 3, 4, 4), labels(3, 2, 1, 4, 4))": "squeeze(1)",
+    "F.nll_loss(r(2, 4, 4, 3), labels(3, 2, 4, 4))": "dimension 1",
     "F.cross_entropy(r(2, 3), labels(1, 2) + 3)": "from 0 to 2",
     "F.cross_entropy(r(2, 3), [0, 1])": "torch.tensor",
     "F.cross_entropy(r(2, 3), labels(3, 2), c(3).double())": "class weights",
@@ -106,6 +110,21 @@ def test_a_column_against_a_row_warns_at_the_users_line(loss):
         assert loss(reduction="none")(torch.ones(3, 1), torch.ones(3)).shape == (3, 3)
     assert caught[0].filename == __file__
     assert "reshape" in str(caught[0].message)
+
+
+@pytest.mark.parametrize(
+    ("call", "start"),
+    [
+        ("optim.SGD([r(2)] * 2)", "optimizer contains a parameter group with duplicate parameters"),
+        ("optim.lr_scheduler.StepLR(optim.SGD([r(2)]), 1).step()", "Detected call of `lr_scheduler.step"),
+        ("nn.GRU(2, 2, dropout=0.5)", "dropout option adds dropout after all but last"),
+        ("nn.utils.clip_grad_norm_(nn.ReLU().parameters(), 1)", "`parameters` is an empty generator"),
+    ],
+)
+def test_what_runs_but_cannot_be_meant_warns_as_in_pytorch(call, start, real_torch):
+    for library in (torch, real_torch):
+        with pytest.warns(UserWarning, match=start):
+            eval(call, names_for(library))
 
 
 @pytest.mark.parametrize(

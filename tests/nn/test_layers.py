@@ -1,11 +1,12 @@
 """Every layer and loss: against PyTorch on the CPU, and on each device against the CPU."""
 
 import copy
+import io
 import pickle
 
 import numpy as np
 import pytest
-from support.nn_cases import LAYERS, is_random, names_for, run_layer, tensors_in
+from support.nn_cases import LAYERS, is_random, names_for, run_layer, tensors_in, to_numpy
 
 import tinytorch as torch
 from tinytorch import nn
@@ -60,6 +61,61 @@ def test_a_training_step_never_waits_for_the_device(case):
         assert waits == []
         loss.item()
     assert waits == ["read"]
+
+
+@pytest.mark.parametrize("case", LAYERS)
+@pytest.mark.parametrize("from_pytorch", [True, False])
+def test_a_layers_state_moves_between_the_libraries(case, from_pytorch, real_torch):
+    source, arguments = case.split(" | ")
+    first, second = (real_torch, torch) if from_pytorch else (torch, real_torch)
+
+    def outputs(library, layer):
+        library.manual_seed(0)
+        found = eval(f"layer({arguments})", names_for(library) | {"layer": layer})
+        return [to_numpy(each) for each in tensors_in(found)]
+
+    trained, fresh = (eval(source, names_for(library)) for library in (first, second))
+    outputs(first, trained)
+    first.save(trained.state_dict(), file := io.BytesIO())
+    fresh.load_state_dict(second.load(io.BytesIO(file.getvalue())))
+    assert_all_close(outputs(second, fresh.eval()), outputs(first, trained.eval()))
+
+
+@pytest.mark.parametrize("from_pytorch", [True, False])
+def test_a_modules_extra_state_moves_between_the_libraries(from_pytorch, real_torch):
+    def build(library, words):
+        class Vocabulary(library.nn.Module):
+            def get_extra_state(self):
+                return words
+
+            def set_extra_state(self, state):
+                words[:] = state
+
+        return library.nn.Sequential(Vocabulary(), library.nn.Linear(1, 1))
+
+    first, second = (real_torch, torch) if from_pytorch else (torch, real_torch)
+    first.save(build(first, ["a", "b"]).state_dict(), file := io.BytesIO())
+    build(second, words := []).load_state_dict(second.load(io.BytesIO(file.getvalue())))
+    assert words == ["a", "b"]
+
+
+@pytest.mark.parametrize("kind", ["BatchNorm1d", "InstanceNorm1d"])
+@pytest.mark.parametrize("modes", [(False, True), (True, False, True), (True, True)])
+def test_later_batches_leave_an_earlier_ones_gradient_alone(kind, modes, real_torch, device):
+    """PyTorch goes back after each batch: with one backward it would use the statistics of the last."""
+
+    def gradients(library, device, at_once):
+        layer = getattr(library.nn, kind)(2, momentum=0.5, affine=True, track_running_stats=True).to(device)
+        x, losses = names_for(library, device)["r"](3, 2, 4), []
+        for mode in modes:
+            losses.append(layer.train(mode)(x).sin().sum())
+            if not at_once:
+                losses.pop().backward()
+        if at_once:
+            sum(losses).backward()
+        return [to_numpy(each.grad) for each in (x, *layer.parameters())]
+
+    assert_all_close(gradients(torch, device, True), gradients(real_torch, "cpu", False))
 
 
 def test_attention_with_every_key_hidden_is_nan_only_where_pytorchs_is(real_torch):

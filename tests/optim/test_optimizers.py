@@ -208,6 +208,50 @@ def test_a_run_can_move_between_the_libraries(schedule, from_pytorch, real_torch
     np.testing.assert_allclose(advance(*resumed), advance(*run), rtol=1e-4, atol=1e-6)
 
 
+@pytest.mark.parametrize("recipe", [*OPTIMIZERS, "LBFGS(p, 0.1, 3)", "Adam(p, torch.tensor(0.1))"])
+@pytest.mark.parametrize("from_pytorch", [True, False])
+@pytest.mark.parametrize("steps", [0, 3])
+def test_an_optimizer_can_move_between_the_libraries(recipe, from_pytorch, steps, real_torch):
+    def start(library):
+        library.manual_seed(0)
+        model = library.nn.Sequential(library.nn.Linear(2, 2), library.nn.Linear(2, 1))
+        names = {**vars(library.optim), "p": model.named_parameters(), "torch": library}
+        return model, eval(recipe, names)
+
+    def advance(model, optimizer, count, layers):
+        def closure():
+            optimizer.zero_grad()
+            loss = sum((each - 1).pow(4).sum() for each in model[:layers].parameters())
+            loss.backward()
+            return loss
+
+        for _ in range(count):
+            optimizer.step(closure)
+        return [number for each in model.parameters() for number in each.flatten().tolist()]
+
+    first, second = (real_torch, torch) if from_pytorch else (torch, real_torch)
+    run, resumed, file = start(first), start(second), io.BytesIO()
+    advance(*run, steps, 1)  # the last layer has no state yet
+    first.save([part.state_dict() for part in run], file)
+    for part, state in zip(resumed, second.load(io.BytesIO(file.getvalue()))):
+        part.load_state_dict(state)
+    np.testing.assert_allclose(advance(*resumed, 3, 2), advance(*run, 3, 2), rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize("recipe", OPTIMIZERS)
+@pytest.mark.filterwarnings("ignore:optimizer contains")
+def test_a_parameter_listed_twice_moves_as_in_pytorch(recipe, real_torch):
+    def moved(library):
+        w = library.tensor([1.0, -2.0], requires_grad=True)
+        optimizer = eval(recipe, {**vars(library.optim), "p": [w, w]})
+        for _ in range(3):
+            w.grad = w.detach().cos()
+            optimizer.step()
+        return w.tolist()
+
+    np.testing.assert_allclose(moved(torch), moved(real_torch), rtol=1e-4)
+
+
 def test_a_step_between_forward_and_backward_is_caught(device):
     w = torch.ones(2, device=device, requires_grad=True)
     loss = (w * w).sum()

@@ -22,8 +22,10 @@ class _IncompatibleKeys(NamedTuple):
 def copy_state(state_dict: Mapping[str, Any], model: Any, strict: bool, assign: bool) -> _IncompatibleKeys:
     """The work of `Module.load_state_dict`. Returns the names that only one side has."""
     own = model.state_dict(keep_vars=True)
-    # Checkpoints of pretrained models are often older than BatchNorm's batch counter.
-    missing = [n for n in own if n not in state_dict and not n.endswith("num_batches_tracked")]
+    # Pretrained models are often older than BatchNorm's batch counter. Earlier releases kept no extra state.
+    missing = [
+        n for n in own if n not in state_dict and not n.endswith(("num_batches_tracked", "_extra_state"))
+    ]
     unexpected = [name for name in state_dict if name not in own]
     shared = [name for name in own if name in state_dict]
     problems = [
@@ -31,13 +33,16 @@ def copy_state(state_dict: Mapping[str, Any], model: Any, strict: bool, assign: 
         for kind, names in (("Missing", missing), ("Unexpected", unexpected))
         if strict and names
     ]
-    problems += filter(None, (_misfit(name, state_dict[name], own[name]) for name in shared))
+    extras = [name for name in shared if name.rpartition(".")[2] == "_extra_state"]
+    problems += filter(None, (_misfit(n, state_dict[n], own[n]) for n in shared if n not in extras))
     if problems:
         title = f"Error(s) in loading state_dict for {type(model).__name__}:"
         raise RuntimeError("\n\t".join([title, *problems]))
     with no_grad():
         for name in shared:
-            if assign:
+            if name in extras:
+                model.get_submodule(name.rpartition(".")[0]).set_extra_state(state_dict[name])
+            elif assign:
                 _assign(model, name, state_dict[name], own[name])
             else:
                 own[name].copy_(state_dict[name])

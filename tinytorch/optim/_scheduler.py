@@ -48,6 +48,8 @@ class LRScheduler:
         """Go on to the next epoch, or jump to `epoch`."""
         if epoch is not None:
             _warn_about_epoch()
+        if self._step_count == 1 and not self.optimizer._opt_called:
+            warn("Detected call of `lr_scheduler.step()` before `optimizer.step()`, which skips a rate.")
         self._step_count += 1
         self._update_lr(epoch)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from copy import deepcopy
+from functools import wraps
 from typing import Any
 
 from tinytorch import Tensor
@@ -24,6 +25,8 @@ class Optimizer:
     `params` is `model.parameters()`, or a list of dicts such as `{"params": ..., "lr": 0.1}` whose
     settings override `defaults`.
     """
+
+    _opt_called = False  # whether `step` has run, which a scheduler asks
 
     def __init__(self, params: Params, defaults: dict[str, Any]) -> None:
         if isinstance(params, Tensor):
@@ -54,7 +57,7 @@ class Optimizer:
         """Announce each step, whoever wrote the optimiser."""
         super().__init_subclass__(**options)
         if "step" in vars(cls):
-            cls.step = announced("step")(cls.step)  # type: ignore[method-assign]
+            cls.step = announced("step")(_noted(cls.step))  # type: ignore[method-assign]
 
     def add_param_group(self, param_group: dict[str, Any]) -> None:
         """Start training more parameters, with settings of their own."""
@@ -141,6 +144,15 @@ class Optimizer:
             lines += [""] * (number > 0) + [f"Parameter Group {number}"]
             lines += [f"    {name}: {group[name]}" for name in sorted(group) if name != "params"]
         return "\n".join([*lines, ")"])
+
+
+def _noted(step: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(step)
+    def wrapper(self: Optimizer, *args: Any, **kwargs: Any) -> Any:
+        self._opt_called = True
+        return step(self, *args, **kwargs)
+
+    return wrapper
 
 
 def _placed(name: str, value: Any, param: Tensor) -> Any:

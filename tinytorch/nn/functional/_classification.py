@@ -86,8 +86,17 @@ def _label_shape_error(shape: list[int], labels: list[int]) -> Exception:
     elif len(shape) == 2:
         first_line = "0D or 1D target tensor expected, multi-target not supported"
         fix = "For a column of labels use y.squeeze(1). For one-hot rows use y.argmax(1)."
+    elif len(shape) == 4:
+        first_line = f"size mismatch (got input: {shape} , target: {labels}"
+        if len(labels) != 3:
+            first_line = "only batches of spatial targets supported (3D tensors) but got targets of "
+            first_line += f"dimension: {len(labels)}"
     if len(shape) > 2:
         fix = "The classes go in dimension 1. If they come last, pass scores.flatten(0, -2) and y.flatten()."
+        if labels == shape[:1]:
+            fix = "For one label per sample, end the model with nn.Flatten() and an nn.Linear."
+        elif labels == [shape[0], 1, *shape[2:]]:
+            fix = "Drop the labels' channel: y.squeeze(1)."
     cause = f"Scores of shape {shape} need one label per sample, shape {expected}, but got shape {labels}."
     return explained(kind, first_line, cause, fix)
 

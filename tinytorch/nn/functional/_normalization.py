@@ -7,7 +7,7 @@ from typing import Any
 
 from tinytorch import Tensor, broadcast_tensors, finfo, is_grad_enabled, linalg
 from tinytorch._base.errors import explained, require
-from tinytorch._core.branches.mutation import update
+from tinytorch._core.branches.mutation import is_tracked, update
 from tinytorch._core.dispatch import op
 from tinytorch._core.public import public
 from tinytorch._core.recording import renamed
@@ -138,6 +138,8 @@ def _channel_norm(
     require(eps >= 0, f"batch_norm eps must be non-negative, but got {eps}", ValueError)
     if not from_input:
         require(mean is not None, "running_mean must be defined in evaluation mode")
+        if is_tracked(input, weight):  # a batch in training mode may move them before backward
+            mean, var = mean.clone(), var.clone()
         return _batch_norm(input, weight, bias, mean, var, eps)
     if all(input.shape[dim] == 1 for dim in dims):
         what = "value per channel" if 0 in dims else "spatial element"

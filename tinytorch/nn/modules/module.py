@@ -374,6 +374,8 @@ class Module:
             if tensor is not None and name not in self._unsaved_buffers:
                 keep = keep_vars or isinstance(tensor, UninitializedParameter)
                 state[prefix + name] = tensor if keep else tensor.detach()
+        if hasattr(type(self), "get_extra_state"):
+            state[prefix + "_extra_state"] = self.get_extra_state()
         for name, child in self._modules.items():
             if child is not None:
                 state.update(child.state_dict(prefix=f"{prefix}{name}.", keep_vars=keep_vars))

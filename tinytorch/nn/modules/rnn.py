@@ -11,6 +11,7 @@ from tinytorch._core.data import mode
 from tinytorch._core.recording import renamed
 from tinytorch.nn import functional as F
 from tinytorch.nn import init
+from tinytorch.nn.functional._checks import warn
 from tinytorch.nn.functional._dropout import check_probability
 from tinytorch.nn.modules import _sweep
 from tinytorch.nn.modules._settings import Layer, changed, settings
@@ -183,6 +184,8 @@ class _Stack(_Recurrent):
         require(self.hidden_size > 0 and self.num_layers > 0, message, ValueError)
         self.dropout = float(self.dropout)
         check_probability(self.dropout)
+        if self.dropout and self.num_layers == 1:
+            warn("dropout option adds dropout after all but last recurrent layer, so one layer gets none")
         self._directions = ["", "_reverse"] if self.bidirectional else [""]
         for layer in range(self.num_layers):
             inputs = self.hidden_size * len(self._directions) if layer else self.input_size

@@ -5,15 +5,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Generator, Iterable
 
 from tinytorch import Tensor, cat, linalg, no_grad, stack, tensor
 from tinytorch._base.errors import require
+from tinytorch.nn.functional._checks import warn
 
 
 def _gradients(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
-    parameters = [parameters] if isinstance(parameters, Tensor) else parameters
-    return [parameter.grad for parameter in parameters if parameter.grad is not None]
+    listed = [parameters] if isinstance(parameters, Tensor) else list(parameters)
+    if isinstance(parameters, Generator) and not listed:
+        warn("`parameters` is an empty generator, so nothing is clipped. Call model.parameters() each time.")
+    return [parameter.grad for parameter in listed if parameter.grad is not None]
 
 
 @no_grad()
