@@ -1,9 +1,15 @@
 """Packages that tutorials use beside PyTorch, and the parts of PyTorch that we leave out."""
 
+import os
+import pickle
 import subprocess
 import sys
+from importlib.util import find_spec
+from pathlib import Path
 
+import numpy as np
 import pytest
+from support.expressions import names
 
 import tinytorch as torch
 
@@ -24,6 +30,89 @@ def test_torchinfo_prints_what_it_does_for_pytorch(real_torch, tmp_path):
         for how in (["-m", "tinytorch", "run"], [])
     )
     assert ours.decode() == theirs.decode()
+
+
+def assert_same(ours, theirs, name):
+    if isinstance(theirs, np.ndarray):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-6, strict=True, err_msg=name)
+    elif isinstance(theirs, list):
+        assert len(ours) == len(theirs), (name, ours, theirs)
+        for pair in zip(ours, theirs):
+            assert_same(*pair, name)
+    else:
+        assert ours == theirs, name
+
+
+@pytest.mark.parametrize(
+    ("package", "topic"),
+    [
+        ("torchmetrics", "metrics"), ("torchmetrics", "collections_of_metrics"),
+        ("safetensors", "checkpoints"), ("torchviz", "graphs"),
+    ],
+)  # fmt: skip
+def test_a_package_gives_what_it_does_on_pytorch(real_torch, tmp_path, package, topic):
+    if not find_spec(package):
+        pytest.skip(f"needs {package}")
+    script, results = Path(__file__).parent / "support" / "packages.py", []
+    for how in (["-m", "tinytorch", "run"], []):
+        subprocess.run([sys.executable, *how, script, topic, tmp_path], check=True)
+        results.append(pickle.loads((tmp_path / "results.pkl").read_bytes()))
+    ours, theirs = results
+    assert theirs and ours.keys() == theirs.keys()
+    for name in theirs:
+        assert_same(ours[name], theirs[name], name)
+
+
+def run(tmp_path, source):
+    """Run a script on tinytorch, on a machine that has Lightning and transformers."""
+    for name in ("lightning", "transformers"):
+        (folder := tmp_path / "site-packages" / name).mkdir(parents=True)
+        (folder / "__init__.py").write_text("raise SystemExit('imported')")
+        (about := folder.with_name(f"{name}-5.0.dist-info")).mkdir()
+        (about / "METADATA").write_text(f"Name: {name}\nVersion: 5.0\n")
+    (script := tmp_path / "script.py").write_text(source)
+    env = os.environ | {"PYTHONPATH": os.pathsep.join([str(folder.parent), *sys.path])}
+    done = subprocess.run(
+        [sys.executable, "-m", "tinytorch", "run", script], capture_output=True, text=True, env=env
+    )
+    return done.stdout + done.stderr
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "import lightning as L", "import lightning.pytorch as pl", "from lightning.fabric import Fabric",
+        "import pytorch_lightning", "import lightning_fabric", "from transformers import AutoModel",
+    ],
+)  # fmt: skip
+def test_a_package_that_needs_pytorch_says_so(tmp_path, line):
+    assert "needs real PyTorch" in run(tmp_path, line).splitlines()[-1]
+
+
+def test_a_learners_own_file_may_be_called_transformers(tmp_path):
+    (tmp_path / "transformers.py").write_text("print('mine')")
+    assert run(tmp_path, "import transformers") == "mine\n"
+
+
+def test_torchmetrics_imports_where_transformers_is_installed(tmp_path):
+    if not find_spec("torchmetrics"):
+        pytest.skip("needs torchmetrics")
+    assert run(tmp_path, "import torchmetrics; print(torchmetrics.SumMetric()(2.0))") == "tensor(2.)\n"
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "torch.trapz(f)", "torch.trapz(f, dx=0.5, dim=0)", "torch.trapz(b, v, dim=1)", "torch.trapz(x, y)",
+        "torch.trapz(i, i[:1])", "torch.trapz(b, b[0], dim=1)", "torch.trapz(v[:1])",
+        "torch.frombuffer(bytearray(range(9)), dtype=torch.int16, offset=2, count=3)",
+        "torch.asarray(bytearray(range(8)))", "torch.asarray([1, 2])", "torch.asarray(np.ones(2), dtype=int)",
+        "torch.asarray(f.untyped_storage()[4:12], dtype=torch.uint8)",
+    ],
+)  # fmt: skip
+def test_the_functions_that_those_packages_call(real_torch, source):
+    ours, theirs = (eval(source, names(library)).detach().numpy() for library in (torch, real_torch))
+    assert_same(ours, theirs, source)
 
 
 def events_in(folder):

@@ -6,6 +6,7 @@ docs/tour.md follows one computation through the source.
 """
 
 import importlib as _importlib
+import types as _types
 import typing as _typing
 from math import e, inf, nan, pi
 
@@ -23,7 +24,7 @@ from ._base.dtypes import (
 )  # fmt: skip
 from ._base.dtypes import bool_ as bool
 from ._tensor.generator import Generator, default_generator
-from ._tensor.memory import as_strided
+from ._tensor.memory import UntypedStorage, as_strided, asarray, frombuffer
 from ._ops.arithmetic import *
 from ._ops.comparison import *
 from ._ops.complex import *
@@ -62,6 +63,7 @@ float, double, half, cfloat, cdouble = float32, float64, float16, complex64, com
 short, int, long = int16, int32, int64
 contiguous_format, preserve_format, strided = _Layout
 newaxis = None
+_C = _types.SimpleNamespace(_log_api_usage_once=lambda name: None)  # torchmetrics reports its use here
 concat = concatenate = cat
 row_stack = vstack
 numel, is_floating_point, is_complex = Tensor.numel, Tensor.is_floating_point, Tensor.is_complex

@@ -12,10 +12,12 @@ from collections.abc import Iterator, Sequence
 from types import ModuleType
 from typing import Any
 
-from .._base.errors import SCOPE, explained, why_missing
+from .._base.errors import explained, why_missing
 
 _OFFERED = {"torch": "tinytorch", "torchvision": "tinytorch.vision"}
-_ADD_ONS = ("torchaudio", "torchtext")
+_NEED_PYTORCH = (
+    "lightning", "lightning_fabric", "pytorch_lightning", "torchaudio", "torchtext", "transformers",
+)  # fmt: skip
 
 
 def our_name(module: str) -> str:
@@ -47,6 +49,20 @@ class _Distribution(importlib.metadata.Distribution):
         return path
 
 
+class _Refusal(importlib.abc.Loader):
+    """Fails at the import, and not before: packages look for each other without meaning to import."""
+
+    def exec_module(self, module: ModuleType) -> None:
+        message = f"{module.__name__} needs real PyTorch, and is outside tinytorch's scope."
+        raise ModuleNotFoundError(message, name=module.__name__)
+
+
+def _is_the_users(name: str) -> bool:
+    """Whether this is a file of their own, such as a `transformers.py` beside their script."""
+    found = importlib.machinery.PathFinder.find_spec(name)
+    return found is not None and found.origin is not None and "-packages" not in found.origin
+
+
 class _Finder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     """Answers each import of `torch.x` with the very module `tinytorch.x`, and likewise for torchvision."""
 
@@ -54,10 +70,8 @@ class _Finder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         self, name: str, path: Any = None, target: Any = None
     ) -> importlib.machinery.ModuleSpec | None:
         package = name.partition(".")[0]
-        if package in _ADD_ONS:
-            raise ModuleNotFoundError(
-                f"{package} needs real PyTorch, and is outside tinytorch's scope. {SCOPE}", name=name
-            )
+        if name in _NEED_PYTORCH and not _is_the_users(name):
+            return importlib.machinery.ModuleSpec(name, _Refusal())
         if package in _OFFERED:
             importlib.import_module(our_name(name))
             return importlib.machinery.ModuleSpec(name, self)
@@ -71,8 +85,11 @@ class _Finder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         sys.modules[module.__name__] = sys.modules[our_name(module.__name__)]
 
     def find_distributions(self, context: Any = None) -> Iterator[importlib.metadata.Distribution]:
-        if getattr(context, "name", None) in _OFFERED:
-            yield _Distribution(context.name)
+        name = getattr(context, "name", None) or ""
+        if name.replace("-", "_") in _NEED_PYTORCH:  # or torchmetrics would find transformers, and import it
+            raise importlib.metadata.PackageNotFoundError(name)
+        if name in _OFFERED:
+            yield _Distribution(name)
 
 
 _finder = _Finder()

@@ -36,7 +36,7 @@ class RareMethod:
 
 
 _RARE_METHODS = "corrcoef cov digamma histc histogram kron lgamma logaddexp logit qr rot90 xlogy"
-_RARE_OTHERS = "atleast_1d atleast_2d atleast_3d binomial bucketize cartesian_prod poisson"
+_RARE_OTHERS = "atleast_1d atleast_2d atleast_3d binomial bucketize cartesian_prod poisson trapz"
 RARE_FUNCTIONS = f"{_RARE_METHODS} {_RARE_OTHERS}".split()
 
 _NAMES = """

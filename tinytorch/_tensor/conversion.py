@@ -16,7 +16,7 @@ from .._core.data import TensorBase, mode, wrap
 from .._core.events import read
 from .._core.public import public
 from .._ops.copying import checked_dtype, moved, require_fits, to
-from ..backends._base import CPU, backend_of
+from ..backends._base import CPU, backend_of, device_or_default
 
 if TYPE_CHECKING:
     from .tensor import Tensor
@@ -199,9 +199,10 @@ def tensor(
             data = data.astype(np.int64)
         result = to(from_numpy(data.copy(order="K")), dtype=dtype)
     elif isinstance(data, TensorBase) or hasattr(data, "__cuda_array_interface__"):
-        result = to(as_tensor(data).detach(), dtype=dtype, copy=True)
+        result = to((data if is_tensor(data) else from_dlpack(data)).detach(), dtype=dtype, copy=True)
     else:
         result = wrap(_from_python(data, dtype), CPU)
+    device = device_or_default(device)
     return finished(
         result if device is None else moved(result, backend_of(device)), requires_grad, pin_memory
     )
@@ -213,7 +214,7 @@ def from_numpy(ndarray: np.ndarray) -> Tensor:
     if not isinstance(ndarray, np.ndarray):
         first_line = f"expected np.ndarray (got {type(ndarray).__name__})"
         raise explained(TypeError, first_line, fix="torch.tensor(...) takes lists and numbers too.")
-    _dtype_of(ndarray)
+    is_bfloat16 = _dtype_of(ndarray) is dtypes.bfloat16
     if any(stride < 0 and length > 1 for stride, length in zip(ndarray.strides, ndarray.shape)):
         raise explained(
             ValueError,
@@ -221,7 +222,10 @@ def from_numpy(ndarray: np.ndarray) -> Tensor:
             "are not currently supported. (You can probably work around this by making a copy of your array "
             " with array.copy().) ",
         )
-    return wrap(ndarray.view(np.ndarray), CPU)
+    # A slice knows the larger array that it came from, which must not count as storage and get saved.
+    # Going by way of a memoryview makes NumPy forget it.
+    memory = np.asarray(ndarray).view(np.uint16 if is_bfloat16 else ndarray.dtype).data
+    return wrap(np.asarray(memory).view(ndarray.dtype), CPU)
 
 
 @public
@@ -233,7 +237,7 @@ def as_tensor(data: Any, dtype: dtype | None = None, device: Any = None) -> Tens
         if not hasattr(data, "__cuda_array_interface__"):
             return tensor(data, dtype=dtype, device=device)
         data = from_dlpack(data)
-    return to(data, device=device, dtype=dtype)
+    return to(data, device=device_or_default(device), dtype=dtype)
 
 
 @public

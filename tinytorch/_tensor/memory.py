@@ -3,18 +3,24 @@
 from __future__ import annotations
 
 import math
+import os
+from array import ArrayType
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from .._base.dtypes import dtype, get_default_dtype
 from .._base.errors import require, unsupported
 from .._base.types import Layout
 from .._core.branches.layout import array_of
 from .._core.branches.mutation import is_tracked
-from .._core.data import mode, wrap
+from .._core.data import alias, mode, wrap
 from .._core.events import read
 from .._core.public import public
 from .._ops.arguments import axis
-from ..backends._base import Array
+from ..backends._base import CPU, Array
+from .conversion import as_tensor, from_numpy
 
 if TYPE_CHECKING:
     from .tensor import Tensor
@@ -45,11 +51,17 @@ def data_ptr(input: Tensor) -> int:
 
 
 def _whole(x: Tensor) -> Array:
-    """The array that owns this tensor's memory."""
+    """The array that this tensor's storage began as."""
     whole = link = array_of(x)
     while (link := getattr(link, "base", None)) is not None:
         whole = link if isinstance(link, type(whole)) else whole
     return whole
+
+
+def _span(array: Array) -> int:
+    """The bytes from an array's first element to its last, with any gaps."""
+    steps = zip(array.shape, array.strides)
+    return array.size and array.itemsize + sum((length - 1) * max(step, 0) for length, step in steps)
 
 
 def storage_offset(input: Tensor) -> int:
@@ -57,11 +69,31 @@ def storage_offset(input: Tensor) -> int:
     return (data_ptr(input) - input._backend.address(_whole(input))) // input.dtype.itemsize
 
 
-class Storage:
+class UntypedStorage:
     """The flat block of memory under a tensor and all its views."""
 
     def __init__(self, tensor: Tensor) -> None:
         self._tensor = tensor
+
+    @staticmethod
+    def from_file(filename: str | os.PathLike[str], shared: bool = False, nbytes: int = 0) -> UntypedStorage:
+        """The first `nbytes` of a file. They are read at once, so the file may be replaced afterwards."""
+        if shared:
+            raise unsupported("A storage that writes to its file")
+        content = np.fromfile(filename, np.uint8, nbytes)
+        require(len(content) == nbytes, f"file <{filename}> is smaller than the required size <{nbytes}>")
+        return UntypedStorage(from_numpy(content))
+
+    def untyped(self) -> UntypedStorage:
+        """The same block, in bytes."""
+        return UntypedStorage(self._tensor)
+
+    def _bytes(self) -> Tensor:
+        return _looking_at(self._tensor, np.dtype("uint8"), (self.nbytes(),), (1,), 0)
+
+    def __getitem__(self, index: Any) -> Any:
+        found = self._bytes()[index]
+        return UntypedStorage(from_numpy(found.numpy())) if found.ndim else found.item()
 
     def data_ptr(self) -> int:
         """The address of the block. Tensors share memory when this is equal."""
@@ -69,7 +101,7 @@ class Storage:
 
     def nbytes(self) -> int:
         """The size of the block, in bytes."""
-        return int(_whole(self._tensor).nbytes)
+        return _span(_whole(self._tensor))
 
     size = __len__ = nbytes
 
@@ -77,8 +109,8 @@ class Storage:
         return super().__sizeof__() + self.nbytes()
 
 
-class TypedStorage(Storage):
-    """A `Storage`, counted and read in the tensor's elements."""
+class TypedStorage(UntypedStorage):
+    """A storage, counted and read in the tensor's elements."""
 
     def size(self) -> int:
         """The number of elements in the block."""
@@ -98,9 +130,9 @@ class TypedStorage(Storage):
     __len__ = size
 
 
-def untyped_storage(input: Tensor) -> Storage:
+def untyped_storage(input: Tensor) -> UntypedStorage:
     """The block of memory that this tensor looks at, in bytes."""
-    return Storage(input)
+    return UntypedStorage(input)
 
 
 def storage(input: Tensor) -> TypedStorage:
@@ -115,11 +147,8 @@ def as_strided(
     """Look at this tensor's storage with any shape, strides and offset."""
     if is_tracked(input):
         raise unsupported("The gradient of as_strided")
-    if mode.on_op:
-        read(input)  # to a tracer, this is as opaque as handing the memory to NumPy
-    whole, backend = _whole(input), input._backend
     if storage_offset is None:
-        storage_offset = (data_ptr(input) - backend.address(whole)) // input.dtype.itemsize
+        storage_offset = input.storage_offset()
     require(len(size) == len(stride), "mismatch in length of strides and shape")
     require(
         min((*size, *stride, storage_offset)) >= 0, "as_strided: sizes, strides and offset can't be negative"
@@ -128,12 +157,53 @@ def as_strided(
     require(
         not math.prod(size) or last < TypedStorage(input).size(),
         f"setStorage: sizes {list(size)}, strides {list(stride)} and storage offset {storage_offset} are out "
-        f"of bounds for storage of size {whole.nbytes}",
+        f"of bounds for storage of size {UntypedStorage(input).nbytes()}",
     )
-    flat = backend.xp.as_strided(whole, (whole.size,), (whole.itemsize,)).view(input._array.dtype)
-    array = backend.xp.as_strided(
-        flat[storage_offset:], tuple(size), tuple(step * flat.itemsize for step in stride)
-    )
-    view = wrap(array, backend)
+    steps = [step * input.itemsize for step in stride]
+    view = _looking_at(input, input._array.dtype, size, steps, storage_offset * input.itemsize)
     view._base, view._counter = input if input._base is None else input._base, input._counter
     return view
+
+
+@public
+def frombuffer(buffer: Any, *, dtype: dtype, count: int = -1, offset: int = 0) -> Tensor:
+    """A flat tensor on the memory of a `bytearray` or the like. Memory that can't be changed is copied."""
+    array = np.frombuffer(buffer, dtype._numpy, count, offset)
+    require(array.size, "both buffer length and count must not be 0", ValueError)
+    return wrap(array if array.flags.writeable else array.copy(), CPU)
+
+
+@public
+def asarray(obj: Any, *, dtype: dtype | None = None, device: Any = None) -> Tensor:
+    """`as_tensor`, which also takes raw memory (a storage, or bytes), and reads that as `dtype`."""
+    if isinstance(obj, UntypedStorage):
+        obj = obj._bytes().view(dtype or obj._tensor.dtype)
+    elif isinstance(obj, bytes | bytearray | memoryview | ArrayType):
+        obj = frombuffer(obj, dtype=dtype or get_default_dtype())
+    return as_tensor(obj, dtype, device)
+
+
+def _looking_at(x: Tensor, kind: np.dtype, size: Sequence[int], steps: Sequence[int], start: int) -> Tensor:
+    """A new tensor on the storage of `x`. `steps` and `start` are in bytes."""
+    if mode.on_op:
+        read(x)  # to a tracer, this is as opaque as handing the memory to NumPy
+    whole, xp = _whole(x), x._backend.xp
+    flat = xp.as_strided(whole, (_span(whole) // whole.itemsize,), (whole.itemsize,))
+    rest = flat.view("uint8")[start:]
+    rest = rest[: len(rest) - len(rest) % kind.itemsize].view(kind)
+    return wrap(xp.as_strided(rest, tuple(size), tuple(steps)), x._backend)
+
+
+def deep_copy(x: Tensor, memo: dict[Any, Any]) -> Tensor:
+    """A copy of `x`. Each storage is copied once for a `memo`, so views of one stay views of one."""
+    whole, array = _whole(x), x._array
+    if not array.size or min(array.strides, default=0) < 0:
+        return x.detach().clone()
+    fills_it = array.flags.c_contiguous and array.nbytes == _span(whole)
+    key = "storage", id(whole)
+    if key not in memo:
+        memo[key] = (x.detach() if fills_it else UntypedStorage(x)._bytes()).clone(), whole  # keeps its id
+        if fills_it:
+            return alias(memo[key][0])
+    start = data_ptr(x) - x._backend.address(whole)
+    return _looking_at(memo[key][0], array.dtype, array.shape, array.strides, start)

@@ -14,7 +14,7 @@ import numpy as np
 
 from . import conversion
 from .._base import dtypes
-from . import legacy
+from . import legacy, memory
 from .._core.data import FIELDS, TensorBase, wrap
 from .._core.branches.layout import array_of
 from .._core.events import read
@@ -47,7 +47,7 @@ def _operator(function: Callable[..., Any], on_right: bool = False) -> Callable[
                 raise explained(
                     TypeError, first_line, fix="Convert the array first, with torch.from_numpy(...)."
                 )
-            other = conversion.tensor(other)
+            other = conversion.tensor(other, device="cpu")
         try:
             return call(self, other)
         except Exception as error:
@@ -222,6 +222,9 @@ class Tensor(Tracked, Readable, metaclass=PrintsAsTorch):
         """This tensor where the condition holds, and `other` elsewhere."""
         return arithmetic.where(condition, self, other)
 
+    def _is_view(self) -> builtins.bool:
+        return self._base is not None
+
     def _fresh_copy(self) -> Tensor:
         return copying.row_major(self)
 
@@ -341,7 +344,7 @@ class Tensor(Tracked, Readable, metaclass=PrintsAsTorch):
 
     # Copying and pickling
 
-    _copies_grad = True  # a parameter's copy starts afresh
+    _copies_grad = True  # a parameter's copy starts afresh: in memory of its own, with no gradient
 
     def _own_attributes(self) -> dict[str, Any]:
         """Whatever a user or a subclass has stored on this tensor."""
@@ -350,7 +353,13 @@ class Tensor(Tracked, Readable, metaclass=PrintsAsTorch):
     def __reduce__(self) -> tuple[Any, ...]:
         array_of(self)
         place, attributes = str(self.device), self._own_attributes()
-        return _rebuild, (builtins.type(self), read(self), place, self.requires_grad, attributes)
+        return _rebuild, (builtins.type(self), read(self).view(), place, self.requires_grad, attributes)
+
+    def __copy__(self) -> Tensor:
+        twin = self.data
+        twin.__class__, twin._requires_grad, twin._cut = builtins.type(self), self.requires_grad, None
+        vars(twin).update(self._own_attributes())
+        return twin
 
     def __deepcopy__(self, memo: dict[builtins.int, Any]) -> Tensor:
         if not self.is_leaf:
@@ -360,10 +369,10 @@ class Tensor(Tracked, Readable, metaclass=PrintsAsTorch):
                 "at the moment.",
                 fix="Copy the values with x.detach().clone().",
             )
-        twin = memo[id(self)] = self.detach().clone().requires_grad_(self.requires_grad)
-        twin.__class__ = builtins.type(self)
-        if self._grad is not None and self._copies_grad:
-            twin._grad = self._grad.detach().clone()
+        twin = memo[id(self)] = memory.deep_copy(self, memo) if self._copies_grad else self.detach().clone()
+        twin.__class__, twin._requires_grad = builtins.type(self), self.requires_grad
+        if self._copies_grad:
+            twin._grad = copy.deepcopy(self._grad, memo)
         vars(twin).update(copy.deepcopy(self._own_attributes(), memo))
         return twin
 

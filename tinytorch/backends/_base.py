@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextvars
 import importlib
 import re
+import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -25,14 +26,29 @@ QUIET.run(np.setbufsize, 2048)  # NumPy broadcasts and casts through buffers, an
 _PYTORCH_TYPES = ("cpu", "cuda", "mps", "xpu", "meta")
 
 
+class _Default(threading.local):
+    """Where this thread makes a tensor that is given no device."""
+
+    chosen: device | None = None  # by set_default_device
+    entered: tuple[device, ...] = ()  # by `with` blocks, the innermost last
+
+
+default = _Default()
+
+
 class device(metaclass=PrintsAsTorch):
-    """Where a tensor lives, such as `device("cpu")` or `device("cuda:0")`."""
+    """Where a tensor lives, such as `device("cpu")` or `device("cuda:0")`.
+
+    Inside `with device("cuda"):`, new tensors and layers are made there.
+    """
 
     def __init__(self, type: str | int | device, index: int | None = None) -> None:
         text = f"cuda:{type}" if isinstance(type, int) else str(type)
         parts = re.fullmatch(r"([A-Za-z_]\w*)(?::(\d+))?", text)
         if parts is None:
             raise explained(RuntimeError, f"Invalid device string: '{text}'", fix="Write 'cpu' or 'cuda:0'.")
+        message = f"type (string) must not include an index because index was passed explicitly: {text}"
+        require(index is None or parts[2] is None, message)
         self.type: str = parts[1]
         self.index = index if parts[2] is None else int(parts[2])
         require(self.index is None or self.index >= 0, "Device index must not be negative")
@@ -52,6 +68,13 @@ class device(metaclass=PrintsAsTorch):
 
     def __hash__(self) -> int:
         return hash(str(self))
+
+    def __enter__(self) -> device:
+        default.entered += (self,)
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        default.entered = default.entered[:-1]
 
 
 class Namespace:
@@ -136,8 +159,16 @@ def is_registered(type: str) -> bool:
     return type in FACTORIES or importlib.import_module("._plugins", __package__).discover(type)
 
 
+def device_or_default(place: str | int | device | None) -> str | int | device | None:
+    """The device that was passed, or else the default one, if the program has named one."""
+    if place is not None:
+        return place
+    return default.entered[-1] if default.entered else default.chosen
+
+
 def backend_of(place: str | int | device | None) -> Backend:
     """The back end for whatever a user passed as `device=`."""
+    place = device_or_default(place)
     if place is None or place == "cpu":
         return CPU
     place = place if isinstance(place, device) else device(place)

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 from typing import Any
 
 from .._base.dtypes import set_default_dtype
-from .._base.errors import require, unsupported
-from ._base import CPU, backend_of, device
+from .._base.errors import require
+from ._base import backend_of, default, device
 
 __all__ = [
     "are_deterministic_algorithms_enabled", "get_default_device", "get_float32_matmul_precision",
@@ -40,14 +40,13 @@ class Version(str):
 
 
 def get_default_device() -> device:
-    """Where new tensors are made: always the CPU."""
-    return CPU.device
+    """Where new tensors are made."""
+    return backend_of(None).device
 
 
 def set_default_device(device: Any) -> None:
-    """Accepts the CPU only. To make a tensor elsewhere, pass `device=`."""
-    if backend_of(device) is not CPU:
-        raise unsupported("A default device other than the CPU (pass device= instead)")
+    """Choose where this thread makes new tensors and layers. None goes back to the CPU."""
+    default.chosen = None if device is None else backend_of(device).device
 
 
 def set_default_tensor_type(t: Any) -> None:

@@ -12,7 +12,7 @@ from .._ops.splitting import split
 from ._counts import binomial, poisson
 from ._matrices import atleast_1d, atleast_2d, atleast_3d, cartesian_prod, kron, qr, rot90
 from ._special import digamma, lgamma, logaddexp, logit, xlogy
-from ._statistics import bucketize, corrcoef, cov, histc, histogram
+from ._statistics import bucketize, corrcoef, cov, histc, histogram, trapz
 
 __all__ = [
     "broadcast_shapes",

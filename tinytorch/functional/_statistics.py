@@ -1,4 +1,4 @@
-"""Histograms and covariances."""
+"""Histograms, covariances and areas."""
 
 from __future__ import annotations
 
@@ -104,6 +104,19 @@ def cov(input: Tensor, *, correction: int = 1, fweights: Any = None, aweights: A
     centred = rows - (rows * weights).sum(1, keepdim=True) / total
     lost = correction if aweights is None else correction * (weights * aweights).sum() / total
     return (centred @ (centred * weights).mH / (total - lost).clamp(min=0)).squeeze()
+
+
+@public
+def trapz(y: Tensor, x: Tensor | None = None, *, dx: float = 1, dim: int = -1) -> Tensor:
+    """The area under the straight lines that join the values `y`, which are at `x`, or `dx` apart."""
+    require(y.dtype is not torch.bool, "trapezoid: received a bool input for `y`, but bool is not supported")
+    require(x is None or dx == 1, "trapz() takes the positions x or their distance dx, not both", TypeError)
+    heights, widths = y.movedim(dim, -1), dx
+    if x is not None:
+        x = x if x.dim() == 1 else x[(None,) * (y.dim() - x.dim())].movedim(dim, -1)
+        require(x.shape[-1] == y.shape[dim], "trapezoid: There must be one `x` value for each sample point")
+        widths = x.diff()
+    return ((heights[..., :-1] + heights[..., 1:]) * widths).sum(-1) / 2
 
 
 @public

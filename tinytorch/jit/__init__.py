@@ -1,10 +1,10 @@
-"""TorchScript is out of scope. What is here lets other code ask whether it is in use, as torchinfo does."""
+"""TorchScript is out of scope. What is here lets other code ask whether it is in use, as packages do."""
 
 from typing import Any
 
 from .._base.errors import missing_names, unsupported
 
-__all__ = ["ScriptModule", "is_scripting", "is_tracing"]
+__all__ = ["ScriptModule", "is_scripting", "is_tracing", "unused"]
 __getattr__ = missing_names(__name__)
 
 
@@ -13,6 +13,11 @@ class ScriptModule:
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         raise unsupported("TorchScript")
+
+
+def unused(fn: Any) -> Any:
+    """Mark a function that TorchScript should leave out. Nothing is scripted here, so it stays as it is."""
+    return fn
 
 
 def is_scripting() -> bool:
