@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import os
+import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import wraps
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from tinytorch import Tensor, bfloat16, enable_grad
 from tinytorch._base import extras
 from tinytorch._base.errors import require
+from tinytorch._base.files import write_atomically
 
 __all__ = ["SummaryWriter"]
 
@@ -20,13 +25,33 @@ _proto = _library.proto
 class SummaryWriter(_library.SummaryWriter):  # type: ignore[name-defined]
     """Writes numbers, pictures and histograms to `log_dir`. See them with `tensorboard --logdir runs`."""
 
-    def __init__(self, log_dir: Any = None, *args: Any, **kwargs: Any) -> None:
-        super().__init__(log_dir and str(log_dir), *args, **kwargs)
+    def __init__(
+        self, log_dir: Any = None, comment: str = "", purge_step: int | None = None, max_queue: int = 10,
+        flush_secs: int = 120, filename_suffix: str = "", *args: Any, **kwargs: Any,
+    ) -> None:  # fmt: skip
+        self._given_suffix = filename_suffix
+        log_dir = log_dir and str(log_dir)
+        super().__init__(log_dir, comment, purge_step, max_queue, flush_secs, "", *args, **kwargs)
         self.log_dir = self.logdir
 
     def get_logdir(self) -> str:
         """The folder that the logs go to."""
         return self.log_dir
+
+    def _get_file_writer(self) -> Any:
+        # tensorboardX names a new log by the second, and would overwrite another of the same second.
+        self._filename_suffix = f".{time.time_ns()}.{os.getpid()}{self._given_suffix}"
+        return super()._get_file_writer()
+
+    @wraps(_library.SummaryWriter.add_embedding)
+    def add_embedding(self, *args: Any, **kwargs: Any) -> None:
+        with TemporaryDirectory() as scratch:  # tensorboardX would write straight over the earlier files
+            _library.SummaryWriter(scratch, write_to_disk=False).add_embedding(*args, **kwargs)
+            for made in filter(Path.is_file, sorted(Path(scratch).rglob("*"))):
+                path = Path(self.log_dir, made.relative_to(scratch))
+                earlier = path.read_bytes() if path.suffix == ".pbtxt" and path.exists() else b""  # the index
+                path.parent.mkdir(parents=True, exist_ok=True)
+                write_atomically(path, earlier + made.read_bytes())
 
     def add_graph(
         self, model: Any, input_to_model: Any = None, verbose: bool = False, use_strict_trace: bool = True

@@ -92,7 +92,7 @@ def stack(tensors: Sequence[Any]) -> Tensor:
     """`torch.stack`, done in one NumPy call when there is nothing to convert, record or report."""
     dtype, arrays = tensors[0].dtype, []
     for tensor in tensors:
-        if type(tensor) is not Tensor or tensor.dtype is not dtype or tensor._backend is not CPU:
+        if not isinstance(tensor, Tensor) or tensor.dtype is not dtype or tensor._backend is not CPU:
             return tinytorch.stack(tensors)
         if tensor._requires_grad or (tensor._base is not None and tensor._base._requires_grad):
             return tinytorch.stack(tensors)

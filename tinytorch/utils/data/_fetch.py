@@ -64,6 +64,8 @@ def gather(dataset: Any, indices: Sequence[Any]) -> list[tinytorch.Tensor] | Non
     """
     while type(dataset) is Subset:
         dataset, indices = dataset.dataset, [dataset.indices[index] for index in indices]
+    if getattr(dataset, "__getitems__", None):
+        return None
     own_way = getattr(type(dataset), "_gather_batch", None)  # MNIST and its kind have one
     if not (own_way or type(dataset) is TensorDataset) or set(map(type, indices)) not in ({int}, {np.int64}):
         return None
