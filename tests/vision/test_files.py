@@ -285,3 +285,19 @@ def test_weights_are_the_named_file_or_an_error(real_torch, server, monkeypatch,
 def test_weights_that_do_not_fit_are_refused_before_any_download(options, error, said):
     with pytest.raises(error, match=said):
         models.resnet18(**options)
+
+
+@pytest.mark.parametrize("choice", [{}, {"is_valid_file": lambda path: True}])
+def test_hidden_files_and_folders_are_neither_samples_nor_classes(tmp_path, choice):
+    wanted = ["cat/1.png", "cat/old.set/2.png", "dog/1.png"]
+    hidden = """
+        .ipynb_checkpoints/1.png __MACOSX/cat/._1.png cat/._1.png cat/.DS_Store cat/__MACOSX/1.png
+        cat/.ipynb_checkpoints/1-checkpoint.png cat/old.set/.thumbnails/large/2.png
+    """
+    root = tmp_path / ".cache"  # only what lies inside the root can be hidden
+    for name in wanted + hidden.split():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).touch()
+    pets = datasets.ImageFolder(root, **choice)
+    assert pets.classes == ["cat", "dog"]
+    assert pets.samples == [(str(root / name), label) for name, label in zip(wanted, [0, 0, 1])]

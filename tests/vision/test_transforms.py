@@ -65,7 +65,7 @@ def test_saved_images_come_back(tmp_path, device):
     utils.save_image(image, tmp_path / "a.png")
     assert torch.equal(io.read_image(tmp_path / "a.png"), transforms.PILToTensor()(PHOTO))
     Image.new("I;16", (1, 1), 102 * 257).save(tmp_path / "deep.png")
-    assert io.read_image(tmp_path / "deep.png").tolist() == [[[102]]]
+    assert io.read_image(tmp_path / "deep.png").tolist() == [[[102 * 257]]]
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])

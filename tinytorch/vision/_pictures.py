@@ -1,8 +1,9 @@
-"""Reading picture files. A picture is a Pillow image; an image may be that or a tensor `(..., C, H, W)`."""
+"""Picture files. A picture is a Pillow image; an image may be that or a tensor `(..., C, H, W)`."""
 
 from __future__ import annotations
 
 import contextlib
+import io
 import os
 from collections.abc import Iterator
 from typing import Any
@@ -11,6 +12,7 @@ import numpy as np
 from PIL import Image, UnidentifiedImageError
 
 from tinytorch._base.errors import explained
+from tinytorch._base.files import write_atomically
 
 Picture = Image.Image
 
@@ -34,6 +36,14 @@ def opened(file: Any, kind: type[Exception] = OSError) -> Iterator[Picture]:
         except (OSError, SyntaxError, ValueError, EOFError, Image.DecompressionBombError) as error:
             first_line = f"cannot read image file {name}: {error}"
             raise explained(kind, first_line, fix="Remove the file, or get a good copy of it.") from None
+
+
+def save(picture: Picture, path: str | os.PathLike, format: str | None = None, **options: int) -> None:
+    """Write a picture, and leave any earlier file whole if that fails."""
+    encoded = io.BytesIO()
+    encoded.name = os.fspath(path)  # with no format, Pillow goes by the ending
+    picture.save(encoded, format, **options)
+    write_atomically(path, encoded.getvalue())
 
 
 def in_eight_bits(picture: Picture) -> Picture:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import Any
 
 import tinytorch as torch
@@ -9,6 +10,7 @@ from tinytorch import Tensor
 from tinytorch._base.errors import missing_names, require
 from tinytorch.nn.functional import pad
 
+from ._pictures import save
 from .transforms.functional import to_pil_image
 
 __all__ = ["make_grid", "save_image"]
@@ -57,4 +59,8 @@ def make_grid(
 def save_image(tensor: Tensor | list[Tensor], fp: Any, format: str | None = None, **kwargs: Any) -> None:
     """Save images whose values run from 0 to 1, laid out by `make_grid(tensor, **kwargs)`."""
     levels = (make_grid(tensor, **kwargs) * 255 + 0.5).clamp(0, 255)
-    to_pil_image(levels.to(torch.uint8)).save(fp, format)
+    picture = to_pil_image(levels.to(torch.uint8))
+    if hasattr(fp, "write"):
+        picture.save(fp, format)
+    else:
+        save(picture, os.fsdecode(fp), format)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from tinytorch._base.errors import explained, require
 
-from .._pictures import Picture, opened
+from .._pictures import Picture, in_eight_bits, opened
 from .vision import Transform, VisionDataset
 
 __all__ = [
@@ -28,23 +28,28 @@ def is_image_file(filename: str) -> bool:
 def pil_loader(path: str | os.PathLike) -> Picture:
     """Read a picture as RGB."""
     with opened(path) as picture:
-        return picture.convert("RGB")
+        return in_eight_bits(picture).convert("RGB")
 
 
 default_loader = pil_loader
 
 
+def _visible(names: Iterable[str]) -> list[str]:
+    """Sorted, without what tools leave behind, such as `.ipynb_checkpoints` and macOS's `._cat.jpg`."""
+    return sorted(name for name in names if not name.startswith(".") and name != "__MACOSX")
+
+
 def find_classes(directory: str | os.PathLike[str]) -> tuple[list[str], dict[str, int]]:
-    """The names of the folders in `directory`, sorted, and the number of each."""
+    """The names of the visible folders in `directory`, sorted, and the number of each."""
     with os.scandir(directory) as entries:
-        classes = sorted(entry.name for entry in entries if entry.is_dir())
+        classes = _visible(entry.name for entry in entries if entry.is_dir())
     if not classes:
         raise explained(FileNotFoundError, f"Couldn't find any class folder in {directory}.", fix=_LAYOUT)
     return classes, {name: number for number, name in enumerate(classes)}
 
 
 class DatasetFolder(VisionDataset):
-    """The files in `root/CLASS/`, at any depth, read by `loader`. Choose them by name or with a function."""
+    """The visible files in `root/CLASS/`, at any depth, read by `loader`. Choose by name or by function."""
 
     def __init__(
         self,
@@ -88,7 +93,7 @@ class DatasetFolder(VisionDataset):
             raise explained(
                 FileNotFoundError,
                 first_line + f"Supported extensions are: {', '.join(endings)}" * bool(endings),
-                f"Every folder in {directory} counts as a class, even a hidden one.",
+                f"Every folder in {directory} counts as a class. Hidden files and folders are skipped.",
                 "Remove the folders that aren't classes, or pass allow_empty=True.",
             )
         return [(path, class_to_idx[name]) for name in paths for path in paths[name]]
@@ -102,8 +107,11 @@ class DatasetFolder(VisionDataset):
 
 
 def _files_in(folder: str) -> list[str]:
-    tree = sorted(os.walk(folder, followlinks=True))
-    return [os.path.join(parent, name) for parent, _, names in tree for name in sorted(names)]
+    tree = {}
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        folders[:] = _visible(folders)  # the walk enters only those that are left
+        tree[parent] = _visible(names)
+    return [os.path.join(parent, name) for parent in sorted(tree) for name in tree[parent]]
 
 
 class ImageFolder(DatasetFolder):

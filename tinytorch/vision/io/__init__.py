@@ -1,4 +1,4 @@
-"""Picture files to and from `uint8` tensors `(C, H, W)`."""
+"""Picture files to and from tensors `(C, H, W)`."""
 
 from tinytorch._base.errors import missing_names
 

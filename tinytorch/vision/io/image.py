@@ -5,7 +5,6 @@ from __future__ import annotations
 import enum
 import io
 import os
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,9 +13,8 @@ from PIL import ImageOps, ImageSequence
 import tinytorch as torch
 from tinytorch import Tensor
 from tinytorch._base.errors import explained, require
-from tinytorch._base.files import write_atomically
 
-from .._pictures import in_eight_bits, opened
+from .._pictures import in_eight_bits, opened, save
 from ..transforms.functional import pil_to_tensor, to_pil_image
 
 __all__ = ["ImageReadMode", "decode_image", "read_file", "read_image", "write_jpeg", "write_png"]
@@ -43,7 +41,10 @@ def read_image(
     mode: ImageReadMode | str = ImageReadMode.UNCHANGED,
     apply_exif_orientation: bool = False,
 ) -> Tensor:
-    """A picture file as a `uint8` tensor `(C, H, W)`. An animated GIF gives `(frames, C, H, W)`."""
+    """A picture file as a tensor `(C, H, W)`: `uint8`, or `int32` for 16-bit greys.
+
+    An animated GIF gives `(frames, C, H, W)`.
+    """
     return decode_image(path, mode, apply_exif_orientation)
 
 
@@ -68,16 +69,22 @@ def decode_image(
         if channels == "L":
             picture.draft("L", None)  # a JPEG stores its greys, which needn't be worked out from colours
         upright: Any = ImageOps.exif_transpose(picture) if apply_exif_orientation else picture
+        if upright.mode.startswith("I;16") or (upright.mode, picture.format) == ("I", "PPM"):
+            return _from_deep_grey(pil_to_tensor(upright), channels or "L")
         upright = in_eight_bits(upright)
         return pil_to_tensor(upright.convert(channels or upright.mode.replace("1", "L")))
+
+
+def _from_deep_grey(grey: Tensor, channels: str) -> Tensor:
+    """Pillow's other modes have only 8 bits."""
+    return torch.cat([torch.full_like(grey, 2**16 - 1) if name == "A" else grey for name in channels])
 
 
 def _write(input: Tensor, filename: str | os.PathLike, format: str, **options: int) -> None:
     require(input.dtype is torch.uint8, "Input tensor dtype should be uint8")
     message = f"Expected an image of shape (1, H, W) or (3, H, W), got {tuple(input.shape)}"
     require(input.ndim == 3 and len(input) in (1, 3), message)
-    to_pil_image(input).save(encoded := io.BytesIO(), format, **options)
-    write_atomically(Path(filename), encoded.getvalue())
+    save(to_pil_image(input), filename, format, **options)
 
 
 def write_png(input: Tensor, filename: str | os.PathLike, compression_level: int = 6) -> None:

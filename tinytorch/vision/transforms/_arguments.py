@@ -75,6 +75,13 @@ def pair(value: Any, name: str = "size") -> tuple[Any, Any]:
     return values[0], values[-1]
 
 
+def sides(padding: Any) -> list[int]:
+    """`[left, top, right, bottom]`, from one number, two or four."""
+    amounts = listed(padding)
+    require(len(amounts) in (1, 2, 4), f"padding should be 1, 2 or 4 numbers, not {padding}.", ValueError)
+    return amounts * (4 // len(amounts))
+
+
 def per_channel(fill: Any, img: Any) -> list[float]:
     """A fill colour, as one number for each channel."""
     values, channels = listed(0 if fill is None else fill), get_image_num_channels(img)

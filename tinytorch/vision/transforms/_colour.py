@@ -12,8 +12,9 @@ from tinytorch import Tensor
 from tinytorch._base.errors import require
 from tinytorch.nn import functional as F
 
+from .._pictures import in_eight_bits
 from ._arguments import get_image_num_channels, is_picture, pair
-from ._conversion import convert_image_dtype, in_floats, pil_to_tensor, to_pil_image, white
+from ._conversion import convert_image_dtype, converted_like, in_floats, pil_to_tensor, to_pil_image, white
 from ._geometry import pad
 
 
@@ -26,23 +27,23 @@ def _is_grey(img: Tensor) -> bool:
 
 
 def rgb_to_grayscale(img: Any, num_output_channels: int = 1) -> Any:
-    """The brightness of each pixel, in one channel or in three equal ones."""
+    """The brightness of each pixel, in one channel or in three equal ones. A grey tensor stays as it is."""
     require(num_output_channels in (1, 3), "num_output_channels should be either 1 or 3", ValueError)
     if is_picture(img):
-        return img.convert("L").convert("L" if num_output_channels == 1 else "RGB")
+        return in_eight_bits(img).convert("L").convert("L" if num_output_channels == 1 else "RGB")
     if _is_grey(img):
         grey = img.clone()
     else:
         red, green, blue = img.split(1, -3)
         grey = (0.2989 * red + 0.587 * green + 0.114 * blue).to(img.dtype)
-    return grey if num_output_channels == 1 else grey.expand(*img.shape[:-3], 3, -1, -1)
+    return grey if num_output_channels == 1 else grey.expand(img.shape)
 
 
 def _away_from(plain: Any, img: Tensor, factor: float) -> Tensor:
     """`plain` at a factor of 0, the image at 1, and an exaggeration of their difference beyond that."""
     require(factor >= 0, f"The factor ({factor}) is not non-negative.", ValueError)
     _is_grey(img)
-    return (img * float(factor) + plain * (1.0 - factor)).clamp(0, white(img.dtype)).to(img.dtype)
+    return (img * float(factor) + plain * (1.0 - factor)).clamp(0, white(img)).to(img.dtype)
 
 
 def adjust_brightness(img: Any, brightness_factor: float) -> Any:
@@ -106,8 +107,8 @@ def adjust_hue(img: Any, hue_factor: float) -> Any:
     if not is_picture(img):
         if _is_grey(img):
             return img
-        return convert_image_dtype(_turn_hue(convert_image_dtype(img), hue_factor), img.dtype)
-    if img.mode in ("1", "L", "I", "F"):
+        return converted_like(_turn_hue(convert_image_dtype(img), hue_factor), img)
+    if len(img.getbands()) == 1 and img.mode != "P":
         return img
     hue, *rest = img.convert("HSV").split()
     turned = hue.point(((np.arange(256) + int(hue_factor * 255)) % 256).tolist())
@@ -128,23 +129,25 @@ def _turn_hue(img: Tensor, turn: float) -> Tensor:
 def adjust_gamma(img: Any, gamma: float, gain: float = 1) -> Any:
     """`gain * value ** gamma`, on values from 0 to 1. A gamma above 1 darkens the shadows."""
     require(gamma >= 0, "Gamma should be a non-negative real number", ValueError)
+    if is_picture(img) and ";16" in img.mode:
+        return to_pil_image(adjust_gamma(pil_to_tensor(img), gamma, gain), img.mode)
     if is_picture(img):
         levels = (255.999 * gain * (np.arange(256) / 255) ** gamma).astype(int).tolist()
         return img.convert("RGB").point(levels * 3).convert(img.mode)
     fractions = img if img.is_floating_point() else convert_image_dtype(img)
-    return convert_image_dtype((gain * fractions**gamma).clamp(0, 1), img.dtype)
+    return converted_like((gain * fractions**gamma).clamp(0, 1), img)
 
 
 def invert(img: Any) -> Any:
     """The negative."""
-    return ImageOps.invert(img) if is_picture(img) else white(img.dtype) - img
+    return ImageOps.invert(img) if is_picture(img) else white(img) - img
 
 
 def solarize(img: Any, threshold: float) -> Any:
     """Invert the values from `threshold` up."""
     if is_picture(img):
         return ImageOps.solarize(img, threshold)  # type: ignore[arg-type]
-    require(threshold <= white(img.dtype), "Threshold should be less than bound of img.", TypeError)
+    require(threshold <= white(img), "Threshold should be less than bound of img.", TypeError)
     return torch.where(img < threshold, img, invert(img))
 
 
@@ -155,7 +158,7 @@ def posterize(img: Any, bits: int) -> Any:
         return ImageOps.posterize(img, bits)
     if img.is_floating_point():
         return (img * 2**bits).floor().clamp(0, 2**bits - 1) / 2**bits
-    step = (white(img.dtype) + 1) >> bits
+    step = (white(img) + 1) >> bits
     return (img.long() // step * step).to(img.dtype)
 
 
@@ -164,7 +167,7 @@ def autocontrast(img: Any) -> Any:
     if is_picture(img):
         return ImageOps.autocontrast(img)
     low, high = (end((-2, -1), keepdim=True) * 1.0 for end in (img.amin, img.amax))
-    stretched = ((img - low) * (white(img.dtype) / (high - low))).clamp(0, white(img.dtype))
+    stretched = ((img - low) * (white(img) / (high - low))).clamp(0, white(img))
     return torch.where(high > low, stretched, img).to(img.dtype)
 
 
@@ -174,4 +177,4 @@ def equalize(img: Any) -> Any:
         return ImageOps.equalize(img)
     planes = convert_image_dtype(img, torch.uint8).reshape(-1, *img.shape[-2:])
     result = torch.cat([pil_to_tensor(equalize(to_pil_image(plane))) for plane in planes])
-    return convert_image_dtype(result.reshape(img.shape).to(img.device), img.dtype)
+    return converted_like(result.reshape(img.shape).to(img.device), img)

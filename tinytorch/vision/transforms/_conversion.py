@@ -21,7 +21,7 @@ _MODES = {
     ("uint8", 3): ["RGB", "YCbCr", "HSV"],
     ("uint8", 4): ["RGBA", "CMYK", "RGBX"],
     ("int16", 1): ["I;16"],
-    ("int32", 1): ["I"],
+    ("int32", 1): ["I", "I;16", "I;16L", "I;16B"],
     ("float32", 1): ["F"],
 }
 
@@ -31,6 +31,8 @@ def channels_first(pixels: np.ndarray) -> Tensor:
     require(
         pixels.ndim in (2, 3), f"pic should be 2/3 dimensional. Got {pixels.ndim} dimensions.", ValueError
     )
+    if pixels.dtype.name == "uint16":  # tensors lack it: see `white`
+        pixels = pixels.astype(np.int32)
     return torch.from_numpy((pixels[None] if pixels.ndim == 2 else pixels.transpose(2, 0, 1)).copy())
 
 
@@ -40,7 +42,7 @@ def pil_to_tensor(pic: Picture) -> Tensor:
         raise explained(TypeError, f"pic should be PIL Image. Got {type(pic)}")
     if pic.mode == "1":  # Pillow's True is a byte of 255, and NumPy's is 1
         return channels_first(np.asarray(pic, np.uint8)).bool()
-    return channels_first(np.asarray(pic, np.int32 if pic.mode.startswith("I") else None))
+    return channels_first(np.asarray(pic))
 
 
 def to_tensor(pic: Picture | np.ndarray) -> Tensor:
@@ -77,20 +79,42 @@ def to_pil_image(pic: Tensor | np.ndarray, mode: str | None = None) -> Picture:
     require(modes, f"Input type {pixels.dtype} is not supported", TypeError)
     message = f"Only modes {modes} are supported for {channels} channels of {pixels.dtype}, not {mode!r}"
     require(mode in (None, *modes), message, ValueError)
+    if mode and ";16" in mode:
+        pixels = pixels.astype(">u2" if mode == "I;16B" else "<u2")
     return Image.frombytes(mode or modes[0], (width, height), pixels.tobytes())
 
 
-def white(dtype: torch.dtype) -> int:
-    """The brightest value in an image of this dtype."""
+def _brightest(dtype: torch.dtype) -> int:
     return 1 if dtype.is_floating_point or dtype is torch.bool else torch.iinfo(dtype).max
+
+
+def white(image: Tensor) -> int:
+    """The brightest value that this image could hold.
+
+    There is no uint16, so a 16-bit picture is int32. It is told by its values, since a mark on the tensor
+    would not survive `stack`. On the scale of 32 bits, an image with such values would be wholly black.
+    """
+    is_16_bit = image.dtype is torch.int32 and bool((image < 2**16).all())
+    return 2**16 - 1 if is_16_bit else _brightest(image.dtype)
 
 
 def convert_image_dtype(image: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
     """Change the dtype and rescale to match: white is 1 in floats, and the largest value in integers."""
     require(isinstance(image, Tensor), "Input img should be Tensor Image", TypeError)
-    old, new = white(image.dtype), white(dtype)
-    if dtype.is_floating_point or dtype is image.dtype:
-        return image.to(dtype) if old == new else image.to(dtype) / old
+    return _rescaled(image, dtype, _brightest(dtype))
+
+
+def converted_like(image: Tensor, original: Tensor) -> Tensor:
+    """Convert back to the dtype and the range that an image had."""
+    return _rescaled(image, original.dtype, white(original))
+
+
+def _rescaled(image: Tensor, dtype: torch.dtype, new: int) -> Tensor:
+    old = white(image)
+    if old == new:
+        return image.to(dtype)
+    if dtype.is_floating_point:  # 65,535 is too large for float16
+        return (image.to(torch.promote_types(dtype, torch.float32)) / old).to(dtype)
     if image.is_floating_point():
         message = f"The cast from {image.dtype} to {dtype} cannot be performed safely."
         require(new * torch.finfo(image.dtype).eps < 1, message)
@@ -104,8 +128,8 @@ def in_floats(function: Callable[[Tensor], Tensor], image: Tensor) -> Tensor:
     """Apply a function of float batches `(N, C, H, W)` to any tensor image, and keep its dtype."""
     batch = image.reshape(-1, *[1, *image.shape][-3:])
     result = function(batch if image.dtype is torch.float64 else batch.float())
-    if not image.is_floating_point():
-        result = result.round().clamp(0, 255) if image.dtype is torch.uint8 else result.round()
+    if not image.is_floating_point():  # a bicubic curve overshoots at sharp edges
+        result = result.round().clamp(0 if image.dtype is torch.uint8 else None, white(image))
     return result.to(image.dtype).reshape(*image.shape[:-2], *result.shape[-2:])
 
 

@@ -72,7 +72,7 @@ class Normalize(Step):
     _shown = ("mean", "std")
 
     def forward(self, tensor: Tensor) -> Tensor:
-        return F.normalize(tensor, self.mean, self.std, self.inplace)
+        return self._functions.normalize(tensor, self.mean, self.std, self.inplace)
 
 
 @settings
@@ -91,7 +91,7 @@ class Resize(Step):
         super().__post_init__()
 
     def forward(self, img: Any) -> Any:
-        return F.resize(img, self.size, self.interpolation, self.max_size, self.antialias)
+        return self._functions.resize(img, self.size, self.interpolation, self.max_size, self.antialias)
 
 
 @settings
@@ -150,4 +150,4 @@ class Grayscale(Step):
     num_output_channels: int = 1
 
     def forward(self, img: Any) -> Any:
-        return F.rgb_to_grayscale(img, self.num_output_channels)
+        return self._functions.rgb_to_grayscale(img, self.num_output_channels)

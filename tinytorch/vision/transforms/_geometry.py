@@ -23,11 +23,12 @@ from ._arguments import (
     per_channel,
     pillow_colour,
     pillow_filter,
+    sides,
 )  # fmt: skip
 from ._conversion import in_floats
 
 
-def _new_size(height: int, width: int, size: Any, max_size: int | None) -> tuple[int, int]:
+def new_size(height: int, width: int, size: Any, max_size: int | None) -> tuple[int, int]:
     if size is None and max_size is not None:  # only the longer side is given
         return height * max_size // max(height, width), width * max_size // max(height, width)
     if len(listed(size)) != 1:
@@ -48,7 +49,7 @@ def resize(
 ) -> Any:  # fmt: skip
     """Resize to `(height, width)`. One number is the new length of the shorter side, and keeps the shape."""
     _, height, width = get_dimensions(img)
-    size, mode = _new_size(height, width, size, max_size), InterpolationMode(interpolation).value
+    size, mode = new_size(height, width, size, max_size), InterpolationMode(interpolation).value
     if size == (height, width):
         return img
     if is_picture(img):
@@ -66,11 +67,9 @@ def pad(img: Any, padding: Any, fill: Any = 0, padding_mode: str = "constant") -
 
     `padding_mode` is "constant", which uses `fill`, or "edge", "reflect" or "symmetric".
     """
-    amounts = listed(padding)
-    require(len(amounts) in (1, 2, 4), f"padding should be 1, 2 or 4 numbers, not {padding}.", ValueError)
     message = "Padding mode should be either constant, edge, reflect or symmetric"
     require(padding_mode in ("constant", "edge", "reflect", "symmetric"), message, ValueError)
-    left, top, right, bottom = amounts * (4 // len(amounts))
+    left, top, right, bottom = sides(padding)
     _, height, width = get_dimensions(img)
     if padding_mode != "constant":
         rows, columns = (
@@ -83,10 +82,11 @@ def pad(img: Any, padding: Any, fill: Any = 0, padding_mode: str = "constant") -
         canvas = _with_palette(Image.new(img.mode, size, pillow_colour(fill, img)), img)
         canvas.paste(img, (left, top))
         return canvas
-    colour, sides = per_channel(fill, img), (left, right, top, bottom)
+    colour, amounts = per_channel(fill, img), (left, right, top, bottom)
     if len(set(colour)) == 1:
-        return F.pad(img, sides, value=colour[0])
-    return torch.stack([F.pad(plane, sides, value=value) for plane, value in zip(img.unbind(-3), colour)], -3)
+        return F.pad(img, amounts, value=colour[0])
+    planes = [F.pad(plane, amounts, value=value) for plane, value in zip(img.unbind(-3), colour)]
+    return torch.stack(planes, -3)
 
 
 def _sources(length: int, before: int, after: int, mode: Any) -> np.ndarray:

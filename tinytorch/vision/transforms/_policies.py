@@ -56,20 +56,20 @@ def _change(img: Any, policy: Any, limits: _Limits, level: int | None) -> Any:
         lambda: F.adjust_contrast(img, 1 + either_way(limits.enhancement)),
         lambda: F.adjust_sharpness(img, 1 + either_way(limits.enhancement)),
         lambda: F.posterize(img, 8 - round(strength(0, limits.bits_lost))),
-        lambda: F.solarize(img, strength(255 if is_picture(img) else white(img.dtype), 0)),
+        lambda: F.solarize(img, strength(255 if is_picture(img) else white(img), 0)),
         lambda: F.autocontrast(img),
         lambda: F.equalize(img),
     ]
     return changes[below(len(changes))]()
 
 
-class _Policy(Step):
+class Policy(Step):
     def _settings(self) -> dict[str, Any]:
         return super()._settings() | {"interpolation": str(self.interpolation)}
 
 
 @settings
-class TrivialAugmentWide(_Policy):
+class TrivialAugmentWide(Policy):
     """One random change, of a random strength (Müller and Hutter, 2021)."""
 
     num_magnitude_bins: int = 31
@@ -81,7 +81,7 @@ class TrivialAugmentWide(_Policy):
 
 
 @settings
-class RandAugment(_Policy):
+class RandAugment(Policy):
     """`num_ops` random changes, each of strength `magnitude` (Cubuk and others, 2020)."""
 
     num_ops: int = 2

@@ -14,7 +14,7 @@ from tinytorch._base.errors import explained, require
 from tinytorch.nn.modules._settings import settings
 
 from . import functional as F
-from ._arguments import BILINEAR, NEAREST, listed, per_channel
+from ._arguments import BILINEAR, NEAREST, listed, per_channel, sides
 from ._fixed import Sized
 from ._step import Step, below, between, happens
 
@@ -79,11 +79,14 @@ class RandomCrop(Sized):
         return top, left, self.size[0], self.size[1]
 
     def forward(self, img: Any) -> Any:
-        if self.padding is not None:
-            img = F.pad(img, self.padding, self.fill, self.padding_mode)
-        if self.pad_if_needed:
-            lacking = [max(want - have, 0) for want, have in zip(self.size, F.get_dimensions(img)[1:])]
-            img = F.pad(img, lacking[::-1], self.fill, self.padding_mode)
+        left, top, right, bottom = sides(0 if self.padding is None else self.padding)
+        _, height, width = F.get_dimensions(img)
+        down = max(self.size[0] - (top + height + bottom), 0) if self.pad_if_needed else 0
+        across = max(self.size[1] - (left + width + right), 0) if self.pad_if_needed else 0
+        borders = np.array([[left, top, right, bottom], [across, down, across, down]])
+        # v2 adds both borders at once, which reflects the image and not its first border.
+        for border in (borders.sum(0, keepdims=True) if self._is_v2 else borders).tolist():
+            img = F.pad(img, border, self.fill, self.padding_mode) if any(border) else img
         return F.crop(img, *self._box(img))
 
 
@@ -117,7 +120,7 @@ class RandomResizedCrop(Sized):
 
     def forward(self, img: Any) -> Any:
         box = self.get_params(img, self.scale, self.ratio)
-        return F.resized_crop(img, *box, self.size, self.interpolation, self.antialias)
+        return self._functions.resized_crop(img, *box, self.size, self.interpolation, self.antialias)
 
     def _settings(self) -> dict[str, Any]:
         rounded = {name: tuple(round(end, 4) for end in getattr(self, name)) for name in ("scale", "ratio")}
@@ -138,8 +141,8 @@ class RandomErasing(Step):
         is_valid = not isinstance(self.value, str) or self.value == "random"
         require(is_valid, "If value is str, it should be 'random'", ValueError)
 
-    def forward(self, img: Tensor) -> Tensor:
-        if not isinstance(img, Tensor):
+    def forward(self, img: Any) -> Any:
+        if not (isinstance(img, Tensor) or self._is_v2):
             fix = "Put RandomErasing after ToTensor()."
             raise explained(TypeError, f"img should be Tensor Image. Got {type(img)}", fix=fix)
         if not happens(self.p):
@@ -152,7 +155,8 @@ class RandomErasing(Step):
                 else:
                     patch = torch.tensor(per_channel(self.value, img)).reshape(-1, 1, 1)
                 top, left = below(rows - height + 1), below(columns - width + 1)
-                return F.erase(img, top, left, height, width, patch.to(img.device), self.inplace)
+                patch = patch.to(img.device) if isinstance(img, Tensor) else patch
+                return self._functions.erase(img, top, left, height, width, patch, self.inplace)
         return img
 
 
@@ -184,7 +188,9 @@ class RandomRotation(Step):
 
     def forward(self, img: Any) -> Any:
         angle = self.get_params(self.degrees)
-        return F.rotate(img, angle, self.interpolation, self.expand, self.center, self.fill or 0)
+        return self._functions.rotate(
+            img, angle, self.interpolation, self.expand, self.center, self.fill or 0
+        )
 
     def _settings(self) -> dict[str, Any]:
         return {name: value for name, value in super()._settings().items() if value is not None}

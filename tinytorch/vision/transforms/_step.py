@@ -11,6 +11,7 @@ import tinytorch as torch
 from tinytorch._base.errors import require
 from tinytorch.nn.modules._settings import Layer, settings
 
+from . import functional
 from ._arguments import InterpolationMode
 
 
@@ -18,7 +19,8 @@ from ._arguments import InterpolationMode
 class Step(Layer):
     """A transform that remembers its arguments. Subclasses tidy and check them in `_prepare`."""
 
-    _is_v2 = False  # a few transforms draw their numbers differently there
+    _is_v2 = False  # a few transforms draw their numbers differently there,
+    _functions = functional  # and a few functions differ
 
     def __post_init__(self) -> None:
         super().__post_init__()

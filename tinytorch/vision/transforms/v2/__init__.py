@@ -11,13 +11,14 @@ import tinytorch as torch
 from tinytorch import Tensor
 from tinytorch._base.errors import missing_names, require, unsupported
 
+from ..._image import is_image
 from ..._pictures import Picture
 from .. import transforms as _older
 from .._arguments import InterpolationMode, listed
 from .._pipelines import Steps, checked
 from .._step import happens
 from . import functional
-from ._samples import Adapted, Transform, as_image
+from ._samples import Adapted, Transform
 
 __all__ = ["Identity", "InterpolationMode", "ToDtype", "ToImage", "ToPureTensor", "Transform"]
 __all__ += [name for name in _older.__all__ if name not in __all__]
@@ -25,12 +26,12 @@ __getattr__ = missing_names(__name__)
 
 
 class ToImage(Transform):
-    """A picture, or an array `(H, W, C)`, as a tensor `(C, H, W)`, with its values unchanged."""
+    """A picture, or an array `(H, W, C)`, as an image `(C, H, W)`, with its values unchanged."""
 
     _takes = Picture | Tensor | np.ndarray
 
     def transform(self, inpt: Any, params: dict[str, Any]) -> Tensor:
-        return as_image(functional.to_image(inpt))
+        return functional.to_image(inpt)
 
 
 class ToTensor(Transform):
@@ -86,8 +87,11 @@ class Identity(Transform):
         return inpt
 
 
-class ToPureTensor(Identity):
-    """Change nothing: what `ToImage` gives is a plain tensor already."""
+class ToPureTensor(Transform):
+    """Make each image a plain tensor."""
+
+    def transform(self, inpt: Any, params: dict[str, Any]) -> Any:
+        return inpt[...] if is_image(inpt) else inpt
 
 
 class Lambda(Transform):
@@ -169,30 +173,21 @@ class Normalize(Adapted, _older.Normalize):
     def _prepare(self) -> None:
         self.mean, self.std = listed(self.mean), listed(self.std)
 
-    def transform(self, inpt: Any, params: dict[str, Any]) -> Any:
-        if isinstance(inpt, Tensor) and inpt.shape[-3:-2] == (1,) and not self.inplace:
-            inpt = inpt.expand(
-                *inpt.shape[:-3], len(self.mean), -1, -1
-            )  # unlike the older one, it broadcasts
-        return super().transform(inpt, params)
-
-
-class RandomErasing(Adapted, _older.RandomErasing):
-    """With probability `p`, overwrite a random rectangle with `value`, or "random" noise."""
-
-    def transform(self, inpt: Any, params: dict[str, Any]) -> Any:
-        if isinstance(inpt, Tensor):
-            return super().transform(inpt, params)
-        return functional.to_pil_image(super().transform(functional.pil_to_tensor(inpt), params), inpt.mode)
-
 
 class ConvertImageDtype(Adapted, _older.ConvertImageDtype):
     """Change a tensor's dtype, and rescale its values to match."""
 
     _takes = Tensor
 
+    def __init__(self, dtype: torch.dtype = torch.float32) -> None:
+        super().__init__(dtype)
+
 
 # The rest differ from the older ones only in taking samples.
 for _name in set(__all__) - globals().keys():
     _base = getattr(_older, _name)
     globals()[_name] = type(_name, (Adapted, _base), {"__module__": __name__, "__doc__": _base.__doc__})
+for _name in ("RandomAffine", "RandomCrop", "RandomPerspective", "RandomResizedCrop"):
+    globals()[_name]._measure = staticmethod(functional.get_size)
+for _name in ("RandomErasing", "RandomGrayscale"):
+    globals()[_name]._measure = staticmethod(functional.get_dimensions)

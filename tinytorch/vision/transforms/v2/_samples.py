@@ -8,29 +8,24 @@ from typing import Any
 
 import tinytorch as torch
 from tinytorch import Tensor, nn
+from tinytorch._base.errors import explained, require
+from tinytorch.utils.data._collate import like
 
+from ..._image import is_image, keeping_images
 from ..._pictures import Picture
-from .._step import describe
+from .._policies import Policy
+from .._step import describe, happens
+from . import functional
 
 
 def _mapped(function: Callable[[Any], Any], sample: Any) -> Any:
     """Apply a function to each value inside nested tuples, lists and dicts."""
     if isinstance(sample, Mapping):
-        return {key: _mapped(function, value) for key, value in sample.items()}
+        return like(sample, {key: _mapped(function, value) for key, value in sample.items()})
     if isinstance(sample, tuple | list):
         values = [_mapped(function, value) for value in sample]
         return type(sample)(*values) if hasattr(sample, "_fields") else type(sample)(values)
     return function(sample)
-
-
-def _is_image(value: Any) -> bool:
-    return isinstance(value, Picture) or (isinstance(value, Tensor) and "_is_image" in vars(value))
-
-
-def as_image(tensor: Tensor) -> Tensor:
-    """Mark a tensor as an image, so that later transforms can tell it from a label."""
-    vars(tensor)["_is_image"] = True
-    return tensor
 
 
 class Transform(nn.Module):
@@ -50,23 +45,20 @@ class Transform(nn.Module):
         sample = inputs if len(inputs) > 1 else inputs[0]
         values: list[Any] = []
         _mapped(values.append, sample)
-        # A plain tensor may be a label. It counts as the image only if it is the first, and nothing else is.
-        tensors = [] if any(map(_is_image, values)) else [each for each in values if isinstance(each, Tensor)]
-        places = [
-            place
-            for place, value in enumerate(values)
-            if isinstance(value, self._takes)
-            and (
-                not isinstance(value, Tensor) or _is_image(value) or any(value is one for one in tensors[:1])
-            )
-        ]
+        places = self._places(values)
         params = self.make_params([values[place] for place in places])
         for place in places:
-            old, new = values[place], self.transform(values[place], params)
-            is_still_image = isinstance(old, Tensor) and isinstance(new, Tensor) and _is_image(old)
-            values[place] = as_image(new) if is_still_image else new
+            values[place] = self.transform(values[place], params)
         results = iter(values)
         return _mapped(lambda _: next(results), sample)
+
+    def _places(self, values: list[Any]) -> list[int]:
+        """Which of a sample's values to change."""
+        # A plain tensor may be a label. It counts as the image only if it is the first, and nothing else is.
+        plain = [at for at, value in enumerate(values) if isinstance(value, Tensor) and not is_image(value)]
+        has_image = any(is_image(value) or isinstance(value, Picture) for value in values)
+        labels = plain if has_image else plain[1:]
+        return [at for at, value in enumerate(values) if isinstance(value, self._takes) and at not in labels]
 
     def extra_repr(self) -> str:
         plain = bool | int | float | str | tuple | list | enum.Enum
@@ -79,12 +71,32 @@ class Transform(nn.Module):
 class Adapted(Transform):
     """Makes a v2 transform of the older one that follows it among a class's bases."""
 
-    _is_v2 = True
+    _is_v2, _functions = True, functional
+    _measure: Any = None  # if the random choices depend on an image's size, the function that gives it
 
     def make_params(self, flat_inputs: list[Any]) -> dict[str, Any]:
-        return {"draws": torch.get_rng_state()} if len(flat_inputs) > 1 else {}
+        if len(flat_inputs) == 1:
+            return {}
+        if isinstance(self, Policy):  # it mixes moves with changes of colour, which would spoil a mask
+            raise explained(TypeError, f"{type(self).__name__} needs one image, not {len(flat_inputs)}.")
+        draws = torch.get_rng_state()
+        if self._measure and (not hasattr(self, "p") or happens(self.p)):
+            self._require_alike(flat_inputs)
+        return {"draws": draws}
+
+    def _require_alike(self, images: list[Any]) -> None:
+        require(images, "No image was found in the sample. Put ToImage() first.", TypeError)
+        sizes = sorted({tuple(self._measure(image)) for image in images})
+        if len(sizes) > 1:
+            what = "HxW" if len(sizes[0]) == 2 else "CxHxW"
+            raise explained(
+                ValueError,
+                f"Found multiple {what} dimensions in the sample: {sizes}",
+                f"{type(self).__name__} makes one change to all of a sample's images, so they must be alike.",
+                "Put Resize((height, width)) first. Apply a change of colour to the image alone.",
+            )
 
     def transform(self, inpt: Any, params: dict[str, Any]) -> Any:
         if params:  # rewind, so that an image and its mask get the same flip
             torch.set_rng_state(params["draws"])
-        return super(Transform, self).forward(inpt)
+        return keeping_images(super(Transform, self).forward)(inpt)
