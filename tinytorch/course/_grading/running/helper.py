@@ -29,7 +29,7 @@ def serve(argument: str) -> None:
         gc.freeze()  # so that a kernel's collector neither walks nor copies the libraries' objects
     while line := sys.stdin.readline():
         request = json.dumps([json.loads(line), preload])
-        if not fork:
+        if sys.platform == "win32" or not fork:
             kernel = psutil.Popen(helper_command("become_kernel", request), stdin=subprocess.DEVNULL)
         elif pid := os.fork():
             kernel = psutil.Process(pid)

@@ -54,13 +54,12 @@ def run(settings: dict[str, Any]) -> None:
     _move_into(folder)
     config = Config()
     config.HistoryManager.enabled = False
-    app = IPKernelApp.instance(
+    app = _App.instance(
         config=config,
         kernel_class=GradingKernel,
         transport=settings["transport"],
         ip=settings["address"],
         connection_file=str(folder / "connection.json"),
-        outstream_class=None,
         parent_handle=0,
     )
     app.initialize([])
@@ -72,6 +71,10 @@ def run(settings: dict[str, Any]) -> None:
     (folder / "pid").write_bytes(b"%d" % os.getpid())
     (folder / "ready").touch()
     app.start()
+
+
+class _App(IPKernelApp):
+    outstream_class = None  # type: ignore[assignment]  # Colab's ipykernel refuses this as an argument
 
 
 class GradingKernel(IPythonKernel):
