@@ -7,6 +7,8 @@ a probe, is marked only by the grader, and so is a hidden part.
 
 from __future__ import annotations
 
+import ast
+import contextlib
 import dataclasses
 import json
 import sys
@@ -19,8 +21,9 @@ import numpy as np
 
 from .._checking import public
 from .._checking.behaviour import Behaviour, Failure, Outcome, define, library_of, observe
+from .._checking.bytecode import outline
 from .._checking.credit import Tiers, in_words, total
-from .._checking.evaluate import CORRECT, NOT_ATTEMPTED, Known, evaluate, passes
+from .._checking.evaluate import CORRECT, NOT_ATTEMPTED, NOT_YET, Known, evaluate, passes
 from .._checking.exercise import Exercise, Wrong
 from .._checking.snapshot import Array, Thing
 from .._mode import grading, strict
@@ -72,8 +75,8 @@ def handout(path: str | Path) -> tuple[Callable[[str], None], Callable[[str], No
 
 
 def record(exercise: Exercise, torch: Any) -> dict[str, Any]:
-    """What students may know of `exercise`, as JSON. It holds no code but that of a public check."""
-    entry = {name: getattr(exercise, name) for name in _PUBLIC_FIELDS} | {"examples": None}
+    """What students may know of `exercise`, as JSON. Its only code is the starter and a public check."""
+    entry = {name: getattr(exercise, name) for name in (*_PUBLIC_FIELDS, "starter")} | {"examples": None}
     if exercise.parts:
         return entry | {"parts": [record(part, torch) for part in exercise.parts]}
     if exercise.hidden:
@@ -168,14 +171,16 @@ def _check(entry: dict[str, Any], namespace: dict[str, Any]) -> None:
     exercise = _exercise(entry)
     known = None
     if can_be_checked(entry):
-        known = _recorded(entry, library_of(exercise, namespace))
+        known = _recorded(entry, library_of(exercise, namespace), _is_edited(entry, namespace))
         exercise = known.exercise
     elif namespace.get(exercise.answer, ...) is not ...:
         print(f"{exercise.answer} is defined. This exercise is only marked after you hand it in.")
         return
     result = evaluate(exercise, namespace, 0, known)
     if result.status == NOT_ATTEMPTED:
-        result.symptom = misplaced_answer(exercise, namespace) or result.symptom
+        misplaced = misplaced_answer(exercise, namespace)
+        if misplaced or exercise.answer not in namespace:  # the starter has that name, so it was changed
+            result.status, result.symptom = NOT_YET, misplaced or result.symptom
     if result.status == CORRECT and not result.parts:
         print(f"{exercise.answer} passes the examples. It will be graded on other inputs.")
         return
@@ -189,6 +194,20 @@ def _check(entry: dict[str, Any], namespace: dict[str, Any]) -> None:
         raise AssertionError(f"{exercise.id}: {result.feedback}")
 
 
+def _is_edited(entry: dict[str, Any], namespace: dict[str, Any]) -> bool:
+    """Whether the starter's functions or classes have changed. A missing `return` acts like a blank body."""
+    scratch = dict(namespace)
+    for node in ast.parse(entry.get("starter", f"def {entry['answer']}(): ...")).body:
+        if isinstance(node, ast.FunctionDef | ast.ClassDef):
+            with contextlib.suppress(Exception):  # then it has no outline, and counts as changed
+                exec(compile(ast.Module([node], []), "<starter>", "exec", dont_inherit=True), scratch)
+            if repr(outline(scratch.get(node.name), scratch)) != repr(
+                outline(namespace.get(node.name), namespace)
+            ):
+                return True
+    return False
+
+
 def _is_ready(entry: dict[str, Any], namespace: dict[str, Any]) -> bool:
     is_ready = namespace.get(entry["answer"], ...) is not ...
     if can_be_checked(entry):
@@ -199,10 +218,10 @@ def _is_ready(entry: dict[str, Any], namespace: dict[str, Any]) -> bool:
     return is_ready
 
 
-def _recorded(entry: dict[str, Any], torch: Any) -> Known:
+def _recorded(entry: dict[str, Any], torch: Any, is_edited: bool = False) -> Known:
     """The examples as behaviour that is already known. A comment stands in for each answer's source."""
     exercise, seen = _exercise(entry), {}
-    parts = [_recorded(part, torch) for part in entry.get("parts", []) if can_be_checked(part)]
+    parts = [_recorded(part, torch, is_edited) for part in entry.get("parts", []) if can_be_checked(part)]
     changes: dict[str, Any] = {}
     if parts:
         checks = tuple(part.exercise for part in parts)
@@ -214,6 +233,8 @@ def _recorded(entry: dict[str, Any], torch: Any) -> Known:
     else:
         expected, starter, others = _decode(entry["examples"])
         mistakes = {Wrong(f"# wrong answer {n}", why): did for n, (why, did) in enumerate(others)}
+        if is_edited:
+            starter.shortcut = "the starter"  # which no answer takes, so none is mistaken for it
         seen = {exercise.solution: expected, exercise.starter: starter}
         seen |= {str(mistake.code): did for mistake, did in mistakes.items()}
         changes = {"wrong": tuple(mistakes), "inputs": _replay([case.before for case in expected.outcomes])}

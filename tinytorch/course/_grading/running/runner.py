@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import difflib
 import functools
 import re
 from collections import defaultdict
@@ -22,6 +23,7 @@ from .session import Session
 from .watchdog import Fault, out_of_memory
 
 _MOST_NOTES = 20
+_NO_ANSWER = re.compile(r"(check|hint|solution)\(|import|from.*import|[%!]|(pass|\.\.\.|)$")
 
 
 @dataclass(frozen=True)
@@ -185,7 +187,7 @@ class Runner:
         return clip(text)
 
     def _explained(self, exercise: Exercise) -> Result:
-        result = self._results.get(exercise.id)
+        lesson, result = self._paper.lesson, self._results.get(exercise.id)
         if result is None:
             return _zero(exercise, "The notebook used up its time before this could be checked.", "fault")
         if result.status != NOT_ATTEMPTED:
@@ -210,6 +212,14 @@ class Runner:
                 self._remarks.append(symptom)
                 return _zero(exercise, symptom, "text")
         symptom = f"No cell defines `{exercise.answer}`. An answer must keep the name that it was given."
+        for number, cell in reversed(self._cells.items()):
+            if cell.source.strip() not in self._originals and _is_attempt(cell.source, exercise, lesson):
+                self._code[exercise.id] = clip(cell.source, 4000)
+                unchanged = (
+                    f"Cell {number} has code of yours, but `{exercise.answer}` still does what the starter "
+                    "did. The code must be part of it, under that very name."
+                )
+                return _zero(exercise, unchanged if homes else symptom, "cell")
         # Finding the bug in an untouched starter is the exercise, so it gets no diagnosis.
         return Result(exercise.id, NOT_ATTEMPTED, 0, exercise.points, result.symptom if homes else symptom)
 
@@ -231,6 +241,22 @@ class Runner:
         if self._was_hurried:
             notes.append("The notebook used half of its time, so only its definitions were run from then on.")
         return notes + [clip(remark, 300) for remark in self._remarks]
+
+
+def _is_attempt(source: str, exercise: Exercise, lesson: Lesson) -> bool:
+    """Whether a cell is about this exercise alone, and holds code that was not handed out."""
+    names = {name.lower() for name in names_defined(source)}
+    if names & {other.answer.lower() for other in lesson.exercises if other is not exercise}:
+        return False
+    is_checked = re.findall(r"""check\(["'](.*?)["']""", source) == [exercise.id]
+    if not is_checked and not difflib.get_close_matches(exercise.answer.lower(), names, cutoff=0.8):
+        return False
+    given = _code_lines("\n".join([lesson.setup, exercise.given, exercise.starter]))
+    return any(not _NO_ANSWER.match(line) for line in _code_lines(source) - given)
+
+
+def _code_lines(source: str) -> set[str]:
+    return {"".join(line.partition("#")[0].split()) for line in source.splitlines()}
 
 
 def _zero(exercise: Exercise, symptom: str, kind: str) -> Result:
