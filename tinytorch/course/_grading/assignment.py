@@ -21,6 +21,7 @@ from .._checking.public import CannotPublish
 from .._learner import handout
 from .intake.lessons import load_module
 from .limits import GradingError
+from .model_answers import suspects
 from .students_copy import checks_name, is_unedited, students_copy
 
 _SEEDS = range(10)  # the grader draws fresh inputs, so an exercise must be sound on more than one draw
@@ -47,7 +48,7 @@ def main(arguments: argparse.Namespace) -> int:
                 found = [str(error)]
         if not found:
             notebook, notes = students_copy(lesson, arguments.module)
-            found = list(_leaks(lesson, notebook, entries))
+            found = list(suspects(lesson, notebook)) or list(_leaks(lesson, notebook, entries))
             checks = {"version": handout.VERSION, "exercises": entries}
             files[f"{lesson.name}.ipynb"] = nbformat.writes(notebook) + "\n"
             files[checks_name(lesson)] = json.dumps(checks) + "\n"

@@ -3,6 +3,7 @@
 import re
 import zlib
 from pathlib import Path
+from urllib.parse import unquote
 
 import nbformat
 from nbformat import NotebookNode, v4
@@ -13,6 +14,7 @@ from .._checking.exercise import Lesson
 from .._notebooks import IMPORT_LINE, exercise_cells, exercise_id, tags
 from .intake.lessons import names_defined, notebook_of, read_teachers_notebook
 from .intake.written import question_cells
+from .model_answers import is_marked_private
 
 _HOW_TO_CHECK = """\
 Write each answer in the cell below its task, and keep the name that it is given. `check(...)` tries an
@@ -108,6 +110,8 @@ def _adapted(
                     f"cell {number} is taken for the answer to {ids[0]}. Students will not get {names}."
                 )
             cells += placed
+        elif is_marked_private(cell):
+            notes.append(f"cell {number} is left out, since it is marked as a solution.")
         elif cell.get("id") != "colab" and (kept := _kept(cell, module)):
             kept.id = f"cell-{number}"
             cells.append(kept)
@@ -116,7 +120,7 @@ def _adapted(
 
 def _is_place_of(id: str, cell: NotebookNode, lesson: Lesson) -> bool:
     """The cell holds only the id, or it checks or defines the answer, and so may hold the solution."""
-    if cell.source.strip("#`\"' \n") == id:
+    if cell.source.strip("#`\"'* \n").lower() == id.lower():
         return True
     is_code = cell.cell_type == "code" and id in [exercise.id for exercise in lesson.exercises]
     is_checked = re.search(rf"""\bcheck\(\s*["']{re.escape(id)}["']""", cell.source)
@@ -127,7 +131,10 @@ def _kept(cell: NotebookNode, module: Path) -> NotebookNode | None:
     """The cell, without the lines that work only where the solutions are."""
     metadata = {"tags": tags(cell)} if tags(cell) else {}
     if cell.cell_type != "code":
-        return nbformat.from_dict({**cell, "metadata": metadata})
+        links = cell.source + unquote(cell.source)  # a picture stays attached after its link is deleted
+        kept = NotebookNode(cell_type=cell.cell_type, source=cell.source, metadata=metadata)
+        shown = {k: v for k, v in cell.get("attachments", {}).items() if f"attachment:{k}" in links}
+        return nbformat.from_dict(kept | ({"attachments": shown} if shown else {}))
 
     def rest_of_import(match: re.Match[str]) -> str:
         names = [name.strip() for name in re.sub(r"#.*", "", match[1]).strip("() ").split(",")]
