@@ -47,6 +47,7 @@ def unpacked(tensor: Tensor) -> State:
     content = read(tensor).tobytes()
     if len(content) == 8 * (_WORDS + 4):  # as checkpoints of format 1 hold it
         *words, position, high, low, spare = np.frombuffer(content, np.float64).tolist()
+        require(0 <= position <= _WORDS and any(words), "Invalid mt19937 state")
         seed, spare = int(high) << 32 | int(low), None if math.isnan(spare) else spare
         return State(seed, np.array(words, np.uint32), int(position), spare)
     if len(content) != _LAYOUT.itemsize:
