@@ -300,6 +300,41 @@ def test_methods_nesting_attributes_and_copies():
     assert [compiled(x).item(), twin(x).item(), compiled._orig_mod(x).item()] == [5, 2, 5]
 
 
+@pytest.mark.parametrize(
+    "owner, name", [(nn.functional, "relu"), (nn.ReLU, "forward"), (torch.Tensor, "__neg__"), (torch, "sin")]
+)
+def test_patching_the_library_is_noticed(owner, name, monkeypatch):
+    layer, x = nn.ReLU(), torch.tensor([-1.0, 2.0])
+
+    def f(x):
+        return nn.functional.relu(x) + layer(x) + torch.sin(-x)
+
+    compiled = torch.compile(f, fullgraph=True)
+    before = compiled(x)
+    monkeypatch.setattr(owner, name, lambda *args: args[-1] * 10)
+    assert torch.allclose(compiled(x), f(x)) and not torch.allclose(f(x), before)
+
+
+def test_a_result_keeps_its_attributes():
+    def f(x):
+        y = x * 2
+        y.unit = "metres"
+        return y
+
+    compiled = torch.compile(f)
+    with pytest.warns(FallbackWarning, match="attributes of its own"):
+        assert [compiled(torch.ones(2)).unit for _ in range(3)] == ["metres"] * 3
+
+
+def test_outputs_keep_their_own_histories():
+    compiled = torch.compile(lambda x: (x.exp().sum(), x.exp().mean()), fullgraph=True)
+    for _ in range(2):
+        x = torch.zeros(2, requires_grad=True)
+        for output in compiled(x):
+            output.backward()
+        assert x.grad.tolist() == [1.5, 1.5]
+
+
 def test_bad_arguments():
     with pytest.raises(TypeError, match="Pass f, not f"):
         torch.compile(torch.ones(2))

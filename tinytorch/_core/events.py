@@ -73,6 +73,13 @@ def announce_op(op: Any, args: Sequence[Any], run: Callable[..., Any]) -> Any:
         mode.on_op = listeners
 
 
+def untraceable(reason: str) -> None:
+    """Tell whoever is building a graph that the program did something that no op stands for."""
+    for listener in mode.on_op:
+        if getattr(listener, "builds_a_graph", False):
+            listener.refuse(reason)
+
+
 class Action:
     """Something that is announced as an op, though no forward is launched for it, such as `detach`."""
 

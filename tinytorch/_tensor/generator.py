@@ -15,6 +15,7 @@ from .._base.errors import require, unsupported
 from .._base.types import PrintsAsTorch
 from .._core.data import Shape
 from .._core.dispatch import op
+from .._core.events import untraceable
 from ..backends._base import CPU, Array, Backend, backend_of
 from .generator_state import State, packed, unpacked
 
@@ -47,6 +48,8 @@ class Generator(metaclass=PrintsAsTorch):
         return self._seed
 
     def _stream(self) -> Any:
+        """Every random number comes through here. Inside `draw` nobody listens, as that op is replayed."""
+        untraceable("draws a random number in Python, which a graph would freeze")
         if self._source is None:
             self._source = backend_of(self.device).random_bits(self._seed)
         return self._source

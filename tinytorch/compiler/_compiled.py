@@ -57,18 +57,28 @@ class Trace:
 
     def __init__(self, tracer: Tracer, result: Any) -> None:
         tensors: list[torch.Tensor] = []
+        last_line = next(reversed(tracer.ran), None)
 
         def placeholder(leaf: Any) -> Any:
             if isinstance(leaf, torch.Tensor):
+                if id(leaf) not in tracer.state.seen and (
+                    type(leaf) is not torch.Tensor or leaf._own_attributes()
+                ):
+                    tracer.refuse("returns a tensor with a class or attributes of its own", last_line)
                 tensors.append(leaf)
                 return _Output(len(tensors) - 1)
             if type(leaf) not in PLAIN and not isinstance(leaf, BY_TEXT):
                 reason = f"returns a {type(leaf).__name__}, not tensors, numbers, lists, tuples or dicts"
-                tracer.refuse(reason, next(reversed(tracer.ran), None))
+                tracer.refuse(reason, last_line)
             return leaf
 
         self.template = _map_leaves(result, placeholder)
-        self.reach, self.key, self.modes = tracer.reach, tracer.state.key, _modes()
+        self.reach, self.key, self.library, self.modes = (
+            tracer.reach,
+            tracer.state.key,
+            tracer.library,
+            _modes(),
+        )
         used = {id(tensor) for tensor in [*tracer.outside.values(), *tensors]}
         arguments = {name for name, _ in tracer.roots}
         seen = tracer.state.tensors
@@ -125,12 +135,13 @@ def trace(fn: Callable[..., Any], *args: Any, **kwargs: Any) -> Graph:
 
 
 def trace_with_inputs(
-    fn: Any, args: Sequence[Any], kwargs: dict[str, Any]
+    fn: Any, args: Sequence[Any], kwargs: dict[str, Any], make_tracer: Callable[..., Tracer] = Tracer
 ) -> tuple[Graph, list[torch.Tensor]]:
     """`trace`, and the tensor that each input of the graph was."""
-    tracer = Tracer(_roots(fn, _argument_names(fn), args, kwargs))
-    made = Trace(tracer, tracer.run(lambda: fn(*args, **kwargs)))
-    if tracer.reason:
+    tracer = make_tracer(_roots(fn, _argument_names(fn), args, kwargs))
+    result = tracer.run(lambda: fn(*args, **kwargs))
+    made = None if tracer.reason else Trace(tracer, result)
+    if made is None or tracer.reason:
         raise TraceError(f"No static graph can stand for this function, because {_explain(tracer)}")
     return made.graph, made.inputs(tracer.state)
 
@@ -158,7 +169,7 @@ class Compiled:
         roots, modes = _roots(self._fn, self._names, args, kwargs), _modes()
         states: dict[Any, State] = {}
         for known in self._traces:
-            if known.modes == modes:
+            if known.modes == modes and known.library.is_unchanged():
                 state = states[known] = known.reach.state(roots)
                 if state.key == known.key:
                     self._traces.sort(key=lambda each: each is not known)

@@ -27,19 +27,32 @@ def merge_duplicates(graph: Graph) -> Graph:
     """Common subexpressions: where one op runs twice on the same arguments, use the first result."""
     first: dict[Any, Node] = {}
     same_as: dict[Value, Value] = {}
-    nodes = []
+    nodes, fed = [], _outputs_fed(graph)
     for node in graph.nodes:
         args = tuple(same_as.get(arg, arg) if isinstance(arg, Value) else arg for arg in node.args)
         node = dataclasses.replace(node, args=args)
         if node.op.writes:
             first.clear()  # the same arguments may now hold other values
-        twin = first.setdefault((node.op, node.grad, _identity(args)), node) if node.is_pure else node
+        # Outputs whose histories were apart stay so, as each may get a `backward` of its own.
+        history = tuple(fed[value] for value in node.outputs if value.requires_grad)
+        twin = (
+            first.setdefault((node.op, node.grad, history, _identity(args)), node) if node.is_pure else node
+        )
         if twin is node:
             nodes.append(node)
         else:
             same_as.update(zip(node.outputs, twin.outputs))
     outputs = [same_as.get(value, value) for value in graph.outputs]
     return dataclasses.replace(graph, nodes=nodes, outputs=outputs)
+
+
+def _outputs_fed(graph: Graph) -> dict[Value, frozenset[Value]]:
+    """For each value, the outputs that depend on it."""
+    fed = defaultdict(frozenset, {value: frozenset([value]) for value in graph.outputs})
+    for node in reversed(graph.nodes):
+        for value in node.inputs:
+            fed[value] = fed[value].union(*(fed[output] for output in node.outputs))
+    return fed
 
 
 def _identity(arg: Any) -> Any:

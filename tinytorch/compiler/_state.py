@@ -37,6 +37,7 @@ IMPURE = re.compile(
     r"print|open|input|id|globals|eval|exec|breakpoint|__import__|(load|save|genfrom|fromf).*"
 )
 REFLECTION = {"getattr", "vars", "__dict__", "attrgetter"}  # these reach a name without spelling it out
+PUBLIC_MODULE = r"tinytorch(\.[a-z]\w*)*"
 PARTS = {
     types.MethodType: ("__func__", "__self__"),
     functools.partial: ("func", "args", "keywords"),
@@ -71,9 +72,8 @@ class State:
         self.names = names  # those that the code mentions: no other attribute of a Python module matters
         self.key: list[tuple[str, Any]] = []
         self.tensors: list[tuple[str, torch.Tensor]] = []
-        self.opaque: set[str] = set()
         self.seen: dict[int, tuple[str, Any]] = {}
-        waiting = collections.deque(roots)
+        waiting, aliases, opaque = collections.deque(roots), [], []
         while waiting and len(self.key) < MAX_OBJECTS:
             path, value = waiting.popleft()
             if type(value) in PLAIN:
@@ -82,15 +82,19 @@ class State:
                 self.key.append((path, (type(value), repr(value))))
             elif id(value) in self.seen:
                 self.key.append((path, self.seen[id(value)][0]))
+                aliases.append((self.seen[id(value)][0], path))
             else:
                 self.seen[id(value)] = (path, value)
                 token, children = self.open(path, value)
                 self.key.append((path, token))
                 if token is None:
-                    self.opaque.add(last_name(path))
+                    opaque.append(path)
                     del self.seen[id(value)]  # it is just as opaque by another name
                 waiting.extend(children)
-        self.too_large = bool(waiting)
+        for first, other in reversed(aliases) if opaque else ():  # a list of generators may have two names
+            if any(path == first or path.startswith(f"{first}[") for path in opaque):
+                opaque.append(other)
+        self.opaque, self.too_large = set(map(last_name, opaque)), bool(waiting)
 
     def open(self, path: str, value: Any) -> tuple[Any, Iterable[tuple[str, Any]]]:
         """A token for the object itself (None if it is opaque), and what it holds."""
@@ -131,6 +135,25 @@ class State:
         changed += [path for path, _ in self.key[len(other) :] + other[len(self.key) :]]
         added = sorted({path for path, _ in self.key} ^ {path for path, _ in other}, key=len)
         return next(iter(added + changed), None)
+
+
+class Library:
+    """What some names stand for in tinytorch's own modules and classes, which a program may patch."""
+
+    def __init__(self, owners: set[Any], names: set[str]) -> None:
+        public = {each for name, each in list(sys.modules.items()) if re.fullmatch(PUBLIC_MODULE, name)}
+        self.entries = [
+            (owner, name, getattr(owner, name, None))
+            for owner in owners | public
+            for name in dir(owner)
+            if name in names or name.startswith("__") and owner is torch.Tensor  # operators go unnamed
+            if isinstance(owner, type) or name in vars(owner)  # leave a lazy import undone
+            if getattr(owner, name, None) is getattr(owner, name, None)  # a bound method is new each time
+        ]
+
+    def is_unchanged(self) -> bool:
+        """Whether each name still stands for the same object."""
+        return all(getattr(owner, name, None) is value for owner, name, value in self.entries)
 
 
 def last_name(path: str) -> str:

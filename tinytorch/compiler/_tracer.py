@@ -7,6 +7,8 @@ import dis
 import gc
 import linecache
 import os
+import pickle
+import random
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -15,18 +17,22 @@ from functools import lru_cache
 from types import CodeType, FrameType
 from typing import Any
 
+import numpy as np
+
+from tinytorch import Generator, Tensor
 from tinytorch._core.branches.mutation import is_tracked, store
 from tinytorch._core.data import mode
 from tinytorch._core.events import listening
+from tinytorch._tensor.generator import defaults
 
 from ._graph import Node
 from ._recorder import Recorder
-from ._state import MAX_OBJECTS, REFLECTION, State, is_standard, last_name, package_of, readable
+from ._state import MAX_OBJECTS, REFLECTION, Library, State, is_standard, last_name, package_of, readable
 
 MAX_OPS = 20_000
 # The parts of tinytorch, and the functions, that do something besides computing a tensor.
 EFFECTFUL_MODULES = re.compile(
-    r"tinytorch\.(optim|utils|serialization|cuda|distributed|viz|onnx|profiler|course|datasets)"
+    r"tinytorch\.(optim|utils|serialization|cuda|distributed|viz|onnx\._export|profiler|course|datasets)"
 )
 EFFECTFUL_NAMES = re.compile(
     r"backward|grad|grad_fn|is_leaf|zero_grad|retain_grad|requires_grad_|detach_|register_.*hook|apply"
@@ -94,7 +100,7 @@ class Reach:
         return State([*roots, *found], self.names)
 
 
-def _is_users(frame: FrameType) -> bool:
+def is_users(frame: FrameType) -> bool:
     package = package_of(frame.f_globals.get("__name__"))
     return package not in ("tinytorch", "cupy", "cupyx") and not is_standard(package)
 
@@ -104,6 +110,11 @@ def _stack() -> Iterator[FrameType]:
     while frame:
         yield frame
         frame = frame.f_back
+
+
+def _shared_streams() -> bytes:
+    """Where Python's and NumPy's random numbers are now. Any package may draw from them."""
+    return pickle.dumps((random.getstate(), np.random.get_state(legacy=False)))
 
 
 class Tracer(Recorder):
@@ -117,12 +128,14 @@ class Tracer(Recorder):
         self.entered: dict[Line, dict[str, Any]] = {}
         self.ran: dict[Line, dict[str, Any]] = {}
         self.library_names: set[str] = set()
+        self.library_owners: set[Any] = {Tensor}  # the modules and classes whose code ran
         self.snapshots = [(Reach({}), Reach({}).state(roots))]
         self.looking_away = False
 
     def run(self, call: Callable[[], Any]) -> Any:
         """Call the function, and return its result."""
         debugger, collecting, grad = sys.gettrace(), gc.isenabled(), mode.grad
+        streams = _shared_streams()
         gc.disable()  # a finaliser would look like a part of the function
         try:
             with listening(op=self):
@@ -136,13 +149,15 @@ class Tracer(Recorder):
             self.refuse("leaves the grad mode changed")
         self.reach = Reach(self.ran)
         self.state = self.reach.state(self.roots)
+        self.library = Library(self.library_owners, self.library_names.union(self.reach.names))
         self.check_state()
+        self.check_draws(streams)
         return result
 
     def refuse(self, reason: str, line: Line | None = None) -> None:
         """Blame `line`, or else the user's line that is running now."""
         if self.reason is None:
-            frame = next(filter(_is_users, _stack()), sys._getframe())
+            frame = next(filter(is_users, _stack()), sys._getframe())
             self.reason, self.line = reason, line or Line(frame.f_code, frame.f_lineno)
 
     def on_call(self, frame: FrameType, event: str, arg: Any) -> Any:
@@ -150,10 +165,10 @@ class Tracer(Recorder):
         if self.reason or self.looking_away or self not in mode.on_op:  # the last: inside a primitive
             return None
         code, module = frame.f_code, str(frame.f_globals.get("__name__"))
-        if code.co_name in FIRST_USES and not _is_users(frame):
+        if code.co_name in FIRST_USES and not is_users(frame):
             self.looking_away = True
             return self.on_first_use
-        if _is_users(frame):
+        if is_users(frame):
             lines = lines_of(code, code.co_filename).values()
             if any(self.entered.get(line) is not frame.f_globals for line in lines):
                 self.entered |= dict.fromkeys(lines, frame.f_globals)
@@ -162,6 +177,7 @@ class Tracer(Recorder):
             return self.on_line
         if package_of(module) == "tinytorch":
             self.library_names.update(code.co_names)
+            self.library_owners |= {sys.modules[module], type(frame.f_locals.get("self"))}
             is_setter = code.co_name in ("data", "requires_grad") and code.co_argcount == 2
             if is_setter or EFFECTFUL_MODULES.match(module) or EFFECTFUL_NAMES.fullmatch(code.co_name):
                 self.refuse(f"uses {code.co_qualname}, which is more than a computation on tensors")
@@ -189,12 +205,12 @@ class Tracer(Recorder):
     def record_write(self, node: Node, args: Sequence[Any]) -> None:
         """A layer's update of its own buffers, as in batch norm, is a part of the graph."""
         caller = next(
-            f for f in _stack() if _is_users(f) or f.f_globals["__name__"].startswith("tinytorch.nn")
+            f for f in _stack() if is_users(f) or f.f_globals["__name__"].startswith("tinytorch.nn")
         )
         targets = [args[position] for position in node.op.writes if args[position] is not None]
         buffers = {id(tensor) for _, tensor in self.snapshots[-1][1].tensors if not tensor.requires_grad}
         is_recorded = node.op is store and is_tracked(*args)
-        if not _is_users(caller) and not is_recorded and buffers.issuperset(map(id, targets)):
+        if not is_users(caller) and not is_recorded and buffers.issuperset(map(id, targets)):
             self.nodes.append(node)
         else:
             super().record_write(node, args)
@@ -218,6 +234,15 @@ class Tracer(Recorder):
                     f"changes `{readable(path).partition('[')[0]}`, which is a side effect",
                     self.line_about(path),
                 )
+
+    def check_draws(self, streams: bytes) -> None:
+        """Refuse random numbers that a replay would not draw from the same stream."""
+        if _shared_streams() != streams:
+            self.refuse("draws from Python's or NumPy's random numbers, which a graph would freeze")
+        lasting = {*self.state.seen, *map(id, defaults.values())}
+        for node in self.nodes:
+            if any(isinstance(arg, Generator) and id(arg) not in lasting for arg in node.args):
+                self.refuse("draws from a generator that it makes anew at each call")
 
     def line_about(self, path: str) -> Line | None:
         """The line that ran and is likeliest to have changed the thing at `path`."""
