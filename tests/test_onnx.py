@@ -1,6 +1,8 @@
 """onnxruntime is the oracle: it shares no code with the library."""
 
+import errno
 import io
+import os
 import sys
 
 import numpy as np
@@ -155,9 +157,9 @@ def test_names_axes_and_training_mode(tmp_path):
         (lambda x: x.cumprod(1), "'cumprod' can't be exported"),
         (lambda x: x + torch.rand(4), "can't be exported"),
         (lambda x: x if x.sum() > 0 else -x, "line .* reads a tensor's values"),
-        (lambda x: x.sin() if len(x) > 6 else x, "different ops for different batch sizes"),
-        (lambda x: x / len(x) ** 2, "'div' .* not linear"),
-        (lambda x: x * torch.tensor(len(x)), "from the batch size"),
+        (lambda x: x.sin() if len(x) > 6 else x, "line .* makes a choice by the batch size"),
+        (lambda x: x / int(len(x)), "as a plain number"),
+        (lambda x: x * torch.tensor(len(x)), "a formula in place of a batch size"),
     ],
 )
 def test_what_cannot_be_exported_is_named_and_no_file_is_touched(model, message, tmp_path):
@@ -170,10 +172,13 @@ def test_what_cannot_be_exported_is_named_and_no_file_is_touched(model, message,
 BY_BATCH_SIZE = """
     x.sum(1).squeeze() | x[:, :1].squeeze() | x.squeeze(0) | x.squeeze().softmax(0) | x.squeeze((0, 1))
     torch.cat([part - part.mean(0) for part in x.split(8)]) | x.split(500)[-1]
-    x.chunk(2)[0] | x.chunk(64)[0] | x / len(x) ** 0.5
+    x.chunk(2)[0] | x.chunk(64)[0] | x.split(8)[0] | x.unbind()[-1] | x.view(12) | x.expand(3, 4)
     torch.cat([x[i : i + 32].softmax(0) for i in range(0, len(x), 32)]) | x.tensor_split(9)[0]
     torch.stack([row * 2 for row in x]) | sum(x.unbind()) | x.split(10**6)[-1] | x[:8].var(0)
-    x * (len(x) // 8) | x / min(x.shape[0], 100) | x * (x.size(0) % 50) | x[: x.numel() // 400]
+    x / min(len(x), 8) | x / min(x.shape[0], 100) | x * (len(x) == 77) | x * (x.numel() > 10**12)
+    x * {9: 2}.get(len(x), 1) | x * len(str(x.shape)) | x * x.T.contiguous().stride(0) | x * np.sqrt(len(x))
+    x * (type(len(x)) is int) | x * torch.broadcast_shapes(x.shape, (3, 1))[0] | x + torch.ones(3, 4)
+    torch.cat([x.flatten()[:70], x.flatten()[70:]]) | F.leaky_relu(x, 1 / len(x)) | x * abs(len(x) - 9)
     x if len(x) == 1 else -x | x if len(x) < 2000 else -x | (x.sin(), x)[len(x) == 64] + x.sin()
     x - x.exp() if len(x) < 10 else x.exp() - x | x * torch.tensor(len(x) > 20) | x / max(len(x) - 1, 1)
 """
@@ -191,10 +196,17 @@ def test_what_depends_on_the_batch_size_is_refused_unless_that_is_fixed(expressi
 @pytest.mark.parametrize(
     "expression",
     [
-        "x.split(8)[0]",
+        "x / len(x) ** 0.5 / len(x) ** 2 + 1 / x.numel()",
+        "x * (len(x) // 8) + x.size(0) % 50 + (3 - len(x)) // 4",
+        "x[: x.numel() // 400]",
+        "x[:8].sum(0) / len(x[:8])",
+        "torch.zeros(x[::2].shape)",
+        "torch.cat([x[:2], x[2:]]).view(len(x), 2, 2)",
+        "x - x[:1].expand_as(x) + x[-1:].squeeze(0)",
+        "(x @ x.T).flatten() * isinstance(len(x), int)",
+        "x if len(x) > 0 and x.view(len(x), -1).shape[1] == 4 else -x",
         "x[:8].mean(0)",
         "x[2:]",
-        "x.unbind()[-1]",
         "x.split(3, 1)[1].squeeze(1)",
         "x.T.reshape(-1)",
     ],
@@ -206,6 +218,95 @@ def test_cuts_that_hold_at_every_batch_size(expression):
 def test_a_size_that_the_model_itself_refuses_is_no_obstacle():
     places = torch.randn(20, 4)
     assert_reproduced(lambda x: x + places[: len(x)], lambda n: torch.randn(n, 4), batches=(1, 20))
+
+
+class Attention(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.mix, self.mask = nn.Linear(4, 12), torch.ones(8, 8).tril()
+
+    def forward(self, x):
+        B, T, C = x.shape
+        if len(self.mask) < T:
+            raise ValueError(f"{T} tokens are too many")
+        q, k, v = (part.view(B, T, 2, C // 2).transpose(1, 2) for part in self.mix(x).split(C, 2))
+        scores = (q @ k.mT / k.size(-1) ** 0.5).masked_fill(self.mask[:T, :T] == 0, -torch.inf)
+        return (scores.softmax(-1) @ v).transpose(1, 2).contiguous().view(B, T, C)
+
+
+def test_sizes_that_are_unpacked_stay_free():
+    model, x = Attention(), torch.randn(2, 7, 4)
+    assert_reproduced(model, lambda n: torch.randn(n, 6, 4))
+    session = exported(model, torch.randn(2, 3, 4), dynamic_axes={"input": {1: "time"}})
+    assert session.get_outputs()[0].shape == [2, "time", 4]
+    for part in (x, x[:, :1].contiguous()):
+        np.testing.assert_allclose(session.run(None, {"input": part.numpy()})[0], model(part).data, atol=1e-5)
+
+
+def test_a_recurrent_layer():
+    layer = nn.LSTM(4, 3, batch_first=True)
+    assert_reproduced(lambda x: layer(x)[0][:, -1], lambda n: torch.randn(n, 3, 4))
+
+
+def test_a_choice_is_refused_though_the_model_catches_errors():
+    def checks(x):
+        try:
+            if len(x) > 8:
+                raise ValueError
+        except ValueError:
+            return -x
+        return x
+
+    def converts(x):
+        try:
+            return x / int(len(x))
+        except Exception:
+            return x
+
+    for model in (checks, converts):
+        with pytest.raises(torch.onnx.OnnxExporterError, match="dynamic_axes={}"):
+            exported(model, torch.ones(2, 4))
+
+
+def test_a_refused_export_leaves_plain_numbers_behind():
+    class Remembers(nn.Module):
+        def forward(self, x):
+            self.count, self.last = len(x), x * 2
+            return x
+
+    model, builtin = Remembers(), len
+    with pytest.raises(torch.onnx.OnnxExporterError, match="side effect"):
+        exported(model, torch.ones(2, 4))
+    assert (type(model.count), model.last.numpy().shape, len) == (int, (2, 4), builtin)
+
+
+def test_a_modules_own_train_runs_there_and_back():
+    class Merging(nn.Linear):
+        merged = False
+
+        def train(self, mode=True):
+            if self.merged == mode:
+                self.weight.data += -1 if mode else 1
+                self.merged = not mode
+            return super().train(mode)
+
+    model = nn.Sequential(Merging(4, 2), nn.Dropout().eval())
+    before, x = model[0].weight.clone(), torch.randn(3, 4)
+    session = exported(model, x)
+    assert [each.training for each in model.modules()] == [True, True, False]
+    assert torch.allclose(model[0].weight, before, atol=1e-6)
+    np.testing.assert_allclose(session.run(None, {"input": x.numpy()})[0], model.eval()(x).data, atol=1e-5)
+
+
+def test_a_full_disk_leaves_the_earlier_file(tmp_path, monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    (tmp_path / "old.onnx").write_bytes(b"old")
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match="No space"):
+        torch.onnx.export(nn.Linear(4, 2), torch.ones(1, 4), tmp_path / "old.onnx")
+    assert [each.read_bytes() for each in tmp_path.iterdir()] == [b"old"]
 
 
 def test_bad_arguments(monkeypatch):

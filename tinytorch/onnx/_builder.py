@@ -4,32 +4,25 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from tinytorch import dtype, int64
+from tinytorch import dtype, float64, int64
 from tinytorch.compiler._graph import Value
+
+from ._formula import Formula, Unknown, formulas_in
 
 
 class OnnxExporterError(RuntimeError):
     """A model can't be written as ONNX."""
 
 
-@dataclass
-class PerBatch:
-    """A number in the graph that is `slope * batch_size + offset`."""
-
-    slope: int
-    offset: int
-
-
 class Builder:
     """Collects the nodes and the constants of an ONNX graph."""
 
-    def __init__(self, onnx: Any, batch_input: str, batch_axis: int) -> None:
-        self.onnx, self.batch_input, self.batch_axis = onnx, batch_input, batch_axis
+    def __init__(self, onnx: Any) -> None:
+        self.onnx = onnx
         self.nodes: list[Any] = []
         self.initializers: list[Any] = []
         self.names: dict[Value, str] = {}
@@ -58,17 +51,26 @@ class Builder:
 
     def number(self, number: Any, dtype: dtype = int64) -> str:
         """A 0-d tensor. One that depends on the batch size is computed when the model runs."""
-        if not isinstance(number, PerBatch):
+        if not isinstance(number, Formula):
             return self.constant(np.array(number).astype(dtype._numpy))
-        batch = self.Gather(self.Shape(self.batch_input), self.number(self.batch_axis))
-        return self.cast(
-            self.Add(self.Mul(batch, self.number(number.slope)), self.number(number.offset)), dtype
-        )
+        exact, terms = int64 if isinstance(number, int) else float64, []
+        for product, factor in number.terms.items():
+            unknowns = [self.cast(self.unknown(each), exact) for each in product]
+            terms.append(functools.reduce(self.Mul, unknowns, self.number(factor, exact)))
+        return self.cast(functools.reduce(self.Add, terms), dtype)
+
+    def unknown(self, unknown: Unknown) -> str:
+        """A size of a tensor, or an op on two formulas."""
+        first, second = unknown.operands
+        if unknown.kind == "Shape":
+            return self.Gather(self.Shape(first), self.number(second))
+        exact = int64 if isinstance(first, int) else float64
+        return self.node(unknown.kind, self.number(first, exact), self.number(second, exact))
 
     def ints(self, numbers: Iterable[Any]) -> str:
         """A vector of integers, such as a shape."""
         numbers = list(numbers)
-        if not any(isinstance(number, PerBatch) for number in numbers):
+        if not formulas_in(numbers):
             return self.constant(np.array(numbers, np.int64))
         return self.Concat(*(self.Unsqueeze(self.number(each), self.ints([0])) for each in numbers), axis=0)
 

@@ -1,24 +1,29 @@
-"""Trace a model at several batch sizes, see which numbers follow the batch, and write the graph."""
+"""Trace a model in evaluation mode, translate each op, and write the file."""
 
 from __future__ import annotations
 
+import contextlib
 import os
-from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any, BinaryIO
 
 import tinytorch as torch
 from tinytorch import nn
 from tinytorch._base.errors import unsupported
 from tinytorch._base.extras import require
+from tinytorch._base.files import write_atomically
 from tinytorch._core.branches.promotion import result_type
 from tinytorch._core.events import read
 from tinytorch.compiler import Graph, TraceError, remove_dead_code
 from tinytorch.compiler._compiled import trace_with_inputs
 from tinytorch.compiler._graph import Node, Value
+from tinytorch.compiler._tracer import Tracer
 
-from ._batch import FIXED_BATCH, agreeing_graphs, merged
 from ._builder import Builder, OnnxExporterError
+from ._follower import Follower
+from ._formula import Formula, formulas_in, measured_by, same, unknown
 from ._translations import RENAMED, TRANSLATIONS
 
 # The onnx package defaults to newer versions than onnxruntime accepts.
@@ -48,35 +53,28 @@ def export(
         raise TypeError("args must be an example input, or a tuple of them, and each must be a tensor.")
     inputs = _names("input", input_names, len(args))
     axes, label = _batch_axes(dict(zip(inputs, args)), dynamic_axes, [*(output_names or ["output"])])
-    batch_input, batch_axis = next(iter(axes.items()), ("", 0))
+    batch = None
+    with _evaluating(model):
+        if axes:
+            name, axis = next(iter(axes.items()))
+            # In a very small example, a cut of the batch would look empty or like a dimension of size 1.
+            batch = unknown(max(args[inputs.index(name)].shape[axis], 5), "Shape", name, axis, least=1)
+            builder, traced = _for_any_batch(onnx, model, dict(zip(inputs, args)), axes, batch)
+        else:
+            builder, traced = _translated(onnx, model, dict(zip(inputs, args)))
 
-    def trace(batch: int) -> Graph:
-        return _trace_at(batch, model, args, [axes.get(name) for name in inputs])
+    def declare(name: str, value: Value) -> Any:
+        shape = [size if type(size) is int else label if same(size, batch) else None for size in value.shape]
+        return onnx.helper.make_tensor_value_info(name, builder.element_type(value.dtype), shape)
 
-    if axes:
-        traced = agreeing_graphs(trace, args[inputs.index(batch_input)].shape[batch_axis])
-    else:
-        traced = {0: remove_dead_code(trace(0))}
-    batches, graphs = list(traced), list(traced.values())
-    builder = Builder(onnx, batch_input, batch_axis)
-    builder.names.update(zip(graphs[0].inputs, inputs))
-    _translate(builder, graphs[:2], batches[:2])
-
-    def declare(name: str, versions: Sequence[Value]) -> Any:
-        sizes = zip(*(value.shape for value in versions))
-        shape = [
-            size[0] if len(set(size)) == 1 else label if list(size) == batches else None for size in sizes
-        ]
-        return onnx.helper.make_tensor_value_info(name, builder.element_type(versions[0].dtype), shape)
-
-    outputs = _names("output", output_names, len(graphs[0].outputs))
-    for name, value in zip(outputs, graphs[0].outputs):
+    outputs = _names("output", output_names, len(traced.outputs))
+    for name, value in zip(outputs, traced.outputs):
         builder.nodes.append(onnx.helper.make_node("Identity", [builder.name(value)], [name]))
     graph = onnx.helper.make_graph(
         builder.nodes,
         type(model).__name__,
-        list(map(declare, inputs, zip(*(each.inputs for each in graphs)))),
-        list(map(declare, outputs, zip(*(each.outputs for each in graphs)))),
+        list(map(declare, inputs, traced.inputs)),
+        list(map(declare, outputs, traced.outputs)),
         builder.initializers,
     )
     opsets = [onnx.helper.make_opsetid("", OPSET)]
@@ -87,7 +85,7 @@ def export(
         onnx.checker.check_model(proto, full_check=True)
     except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
         raise OnnxExporterError(f"ONNX does not accept this model: {error}") from None
-    write = Path(f).write_bytes if isinstance(f, str | os.PathLike) else f.write
+    write = partial(write_atomically, f) if isinstance(f, str | os.PathLike) else f.write
     write(proto.SerializeToString())
 
 
@@ -116,46 +114,65 @@ def _batch_axes(inputs: dict[str, Any], dynamic_axes: Any, outputs: list[str]) -
     return axes, min(labels, default="")
 
 
-def _trace_at(batch: int, model: Any, args: Sequence[Any], axes: Sequence[int | None]) -> Graph:
-    """The graph for a batch of this size, made from repeats of the example's first sample."""
-    examples = [
-        arg.clone() if axis is None else arg.index_select(axis, arg.new_zeros(batch, dtype=torch.int64))
-        for arg, axis in zip(args, axes)
-    ]
-    modes = {module: module.training for module in model.modules()} if isinstance(model, nn.Module) else {}
+@contextlib.contextmanager
+def _evaluating(model: Any) -> Iterator[None]:
+    """Go there and back by each module's own `train`, which may do more than set the flag."""
+    modes = [(module, module.training) for module in model.modules()] if isinstance(model, nn.Module) else []
     try:
-        for module in modes:
-            module.training = False
+        if modes:
+            model.eval()
         with torch.no_grad():
-            graph, tensors = trace_with_inputs(model, examples, {})
+            yield
+    finally:
+        for module, training in modes:  # parents come first
+            if module is model or module.training != training:
+                module.train(training)
+
+
+def _for_any_batch(
+    onnx: Any, model: Any, args: dict[str, Any], axes: dict[str, int], batch: Formula
+) -> tuple[Builder, Graph]:
+    """`_translated`, with the batch size as a formula. The examples repeat their first sample."""
+    examples = args | {
+        name: args[name].index_select(axis, args[name].new_zeros(batch.example, dtype=torch.int64))
+        for name, axis in axes.items()
+    }
+    try:
+        return _translated(onnx, model, examples, partial(Follower, batch, [*map(axes.get, args)]))
+    except Exception as error:
+        problem = error
+    _translated(onnx, model, args)  # if this fails too, the batch is not the cause
+    cause = f"With a formula in place of a batch size of {batch.example}, it raised {problem!r}"
+    raise OnnxExporterError(
+        "The model can't be exported with a free batch size. "
+        f"{problem if isinstance(problem, OnnxExporterError) else cause}\n"
+        "To export for the example's batch size alone, pass dynamic_axes={}."
+    ) from problem
+
+
+def _translated(
+    onnx: Any, model: Any, args: dict[str, Any], make_tracer: Callable[..., Tracer] = Tracer
+) -> tuple[Builder, Graph]:
+    """Trace the model, and add the ONNX nodes for each step that an output needs."""
+    try:
+        graph, tensors = trace_with_inputs(model, [arg.clone() for arg in args.values()], {}, make_tracer)
     except TraceError as error:
         raise OnnxExporterError(str(error)) from None
-    except Exception as error:
-        if batch:
-            error.add_note(f"The exporter was trying the model on a batch of {batch}. {FIXED_BATCH}")
-        raise
-    finally:
-        for module, training in modes.items():
-            module.training = training
-    weights = dict(zip(graph.inputs[len(args) :], tensors[len(args) :]))
-    return Graph(graph.inputs[: len(args)], graph.nodes, graph.outputs, graph.constants | weights)
-
-
-def _translate(builder: Builder, graphs: Sequence[Graph], batches: Sequence[int]) -> None:
-    """Go through the graphs side by side, and add the ONNX nodes for each step."""
-    known = dict(graphs[0].constants)
-    for nodes in zip(*(graph.nodes for graph in graphs)):
-        node, args = nodes[0], merged(nodes, batches)
+    builder = Builder(onnx)
+    builder.names.update(zip(graph.inputs, args))
+    known = graph.constants | dict(zip(graph.inputs[len(args) :], tensors[len(args) :]))
+    measured = [value for node in graph.nodes for value in measured_by(node.args) if isinstance(value, Value)]
+    for node in remove_dead_code(replace(graph, outputs=[*graph.outputs, *measured])).nodes:
         try:
-            if node.is_pure and args == node.args and all(value in known for value in node.inputs):
+            if node.is_pure and not formulas_in(node.args) and all(value in known for value in node.inputs):
                 node.run(known)  # it depends on no input, so the file needs only its result
             else:
                 _store(builder, node.inputs, known)
-                result = _emit(builder, node, args)
-                builder.names[node.outputs[0]] = result
+                builder.names[node.outputs[0]] = _emit(builder, node)
         except NotImplementedError as detail:
             raise OnnxExporterError(f"The op '{node.op.name}' can't be exported to ONNX {detail}") from None
-    _store(builder, graphs[0].outputs, known)
+    _store(builder, graph.outputs, known)
+    return builder, graph
 
 
 def _store(builder: Builder, values: Sequence[Value], known: dict[Value, torch.Tensor]) -> None:
@@ -164,8 +181,8 @@ def _store(builder: Builder, values: Sequence[Value], known: dict[Value, torch.T
             builder.names[value] = builder.constant(read(known[value]), f"model.{value.name}")
 
 
-def _emit(builder: Builder, node: Node, args: Sequence[Any]) -> str:
-    op = node.op
+def _emit(builder: Builder, node: Node) -> str:
+    op, args = node.op, list(node.args)
     if op.name not in TRANSLATIONS and op.name not in RENAMED:
         raise NotImplementedError("(docs/compiler.md lists the ops that can)")
     builder.dtype = node.outputs[0].dtype

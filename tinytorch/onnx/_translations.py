@@ -113,8 +113,8 @@ def _sliced(b: Builder, x: Any, key: Sequence[Any]) -> str:
         elif not isinstance(item, slice):
             x, axis = b.Gather(x, b.number(item), axis=axis), axis - 1
         elif item != slice(None):
-            bounds = item.start or 0, END if item.stop is None else item.stop, axis, item.step or 1
-            x = b.Slice(x, *(b.ints([bound]) for bound in bounds))
+            bounds = zip((item.start, item.stop, axis, item.step), (0, END, 0, 1))
+            x = b.Slice(x, *(b.ints([default if bound is None else bound]) for bound, default in bounds))
         axis += 1
     return x
 
