@@ -315,6 +315,13 @@ def test_patching_the_library_is_noticed(owner, name, monkeypatch):
     assert torch.allclose(compiled(x), f(x)) and not torch.allclose(f(x), before)
 
 
+def test_the_default_device_is_noticed():
+    compiled = torch.compile(lambda: torch.ones(2), fullgraph=True)
+    for place in ["cpu", "sim"] * 2:
+        with torch.device(place):
+            assert compiled().device.type == place
+
+
 def test_a_result_keeps_its_attributes():
     def f(x):
         y = x * 2

@@ -15,6 +15,7 @@ import tinytorch as torch
 from tinytorch import nn
 from tinytorch._base.errors import unsupported
 from tinytorch._core.data import mode
+from tinytorch.backends._base import device_or_default
 
 from ._graph import Graph
 from ._passes import optimize
@@ -103,7 +104,8 @@ class Trace:
 
 
 def _modes() -> tuple:
-    return mode.grad, mode.inference, mode.autocast and mode.autocast.dtypes, torch.get_default_dtype()
+    defaults = torch.get_default_dtype(), device_or_default(None)
+    return mode.grad, mode.inference, mode.autocast and mode.autocast.dtypes, defaults
 
 
 def _argument_names(fn: Callable[..., Any]) -> list[str]:
