@@ -61,20 +61,8 @@ for _name in ("clone", "detach", "pin_memory", "to"):
     setattr(Image, _name, keeping_images(getattr(Tensor, _name)))
 # So those that would return the tensor itself, when they work in place or have nothing to do, give a view.
 _IN_PLACE = [name for name in vars(Tensor) if re.fullmatch(r"[a-z].*_|__i(add|sub|mul|truediv|pow)__", name)]
-_CONVERSIONS = [
-    "float",
-    "double",
-    "half",
-    "byte",
-    "int",
-    "long",
-    "type",
-    "type_as",
-    "cpu",
-    "cuda",
-    "contiguous",
-]
-for _name in _IN_PLACE + _CONVERSIONS:
+_CASTS = ["float", "double", "half", "byte", "int", "long", "type", "type_as", "cpu", "cuda", "contiguous"]
+for _name in _IN_PLACE + _CASTS:
     setattr(Image, _name, _giving_plain(getattr(Tensor, _name)))
 _data: Any = Tensor.data
 Image.data = _data.getter(_giving_plain(_data.fget))  # type: ignore[method-assign]

@@ -111,7 +111,7 @@ def converted_like(image: Tensor, original: Tensor) -> Tensor:
 
 def _rescaled(image: Tensor, dtype: torch.dtype, new: int) -> Tensor:
     old = white(image)
-    if old == new:
+    if old == new or dtype is image.dtype:
         return image.to(dtype)
     if dtype.is_floating_point:  # 65,535 is too large for float16
         return (image.to(torch.promote_types(dtype, torch.float32)) / old).to(dtype)

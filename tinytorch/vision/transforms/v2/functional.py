@@ -12,7 +12,7 @@ from tinytorch._base.errors import missing_names
 
 from ..._image import as_image, keeping_images
 from .. import functional as _older
-from .._arguments import BILINEAR, NEAREST, InterpolationMode, is_picture, listed
+from .._arguments import BILINEAR, NEAREST, InterpolationMode, is_picture
 from .._conversion import channels_first
 from .._geometry import new_size
 from ..functional import *  # noqa: F403
@@ -52,8 +52,9 @@ def rgb_to_grayscale(img: Any, num_output_channels: int = 1) -> Any:
 
 def normalize(tensor: Tensor, mean: Any, std: Any, inplace: bool = False) -> Tensor:
     """`(tensor - mean) / std`. A grey image gets a channel for each mean."""
-    if isinstance(tensor, Tensor) and tensor.shape[-3:-2] == (1,) and not inplace:
-        tensor = tensor.expand(*tensor.shape[:-3], len(listed(mean)), -1, -1)
+    is_grey = isinstance(tensor, Tensor) and tensor.shape[-3:-2] == (1,)
+    if is_grey and isinstance(mean, tuple | list) and not inplace:
+        tensor = tensor.expand(*tensor.shape[:-3], len(mean), -1, -1)
     return _older.normalize(tensor, mean, std, inplace)
 
 
