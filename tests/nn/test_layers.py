@@ -162,6 +162,12 @@ def test_lazy_layers_take_their_shapes_from_a_checkpoint():
     assert torch.equal(lazy(x), trained(x))
 
 
+def test_a_state_from_before_the_first_batch_leaves_layers_lazy():
+    first, second = (nn.Sequential(nn.LazyLinear(2), nn.LazyBatchNorm1d()) for _ in range(2))
+    second.load_state_dict({name: tensor.detach() for name, tensor in first.state_dict().items()})
+    assert second(torch.rand(4, 3)).shape == (4, 2)
+
+
 def test_counting_a_lazy_layers_weights_too_early_says_why():
     with pytest.raises(ValueError, match="first input"):
         nn.LazyLinear(2).weight.numel()

@@ -55,7 +55,7 @@ class _Lazy(Module):
     def _prepare_to_load(self, state_dict: Mapping[str, Tensor], prefix: str) -> None:
         for name, shape in self._shapes.items():
             stored = state_dict.get(prefix + name)
-            if 0 in shape and isinstance(stored, Tensor) and stored.dim() == len(shape):
+            if 0 in shape and isinstance(stored, Tensor) and stored.dim() == len(shape) and stored.shape[0]:
                 self._become_ordinary(stored.shape[shape.index(0)] * getattr(self, "groups", 1))
                 return
 
