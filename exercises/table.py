@@ -1,10 +1,15 @@
 """Milestones of project 21: from a raw CSV file to a saved model that predicts for new rows."""
 
+import contextlib
+import copy
 import functools
+import gc
 import inspect
+import random
 import re
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
@@ -810,10 +815,17 @@ TARGET_AS_INPUT = (
     "give. Leave it out of `numbers`."
 )
 LEAK = (
-    "`fit` learns from penguins that it was not given, and the check tests on those. "
-    "That is a leak, and earns "
-    "nothing. Use only the argument `train`: not the file, nor the notebook's `penguins`, `valid`, `recipe` "
+    "`fit` learns from penguins that it was not given, and the check tests on those. That is a leak, and "
+    "earns nothing. Use only the argument `train`: not the file, nor the notebook's `raw`, `valid`, `recipe` "
     "or `model`."
+)
+OLD_MODEL = (
+    "Every call of `fit` returns the same weights, so each run carries on from the one before. Build a new "
+    "model inside `fit`, and train it there."
+)
+IGNORES_MASSES = (
+    "The model comes out the same whatever the masses in `train` are, so it has learned nothing from them. "
+    "Make the targets from the argument `train`, and check that the optimiser steps this model's parameters."
 )
 ONE_OUTPUT = "The model should give one number for each row, so its last `Linear` layer needs one output."
 NOT_FINITE = (
@@ -835,7 +847,7 @@ OFF_SCALE = (
 )
 NOT_LEARNED = (
     "The model has learned next to nothing, even about its own training rows. Check that the loop clears the "
-    "gradients, calls `backward()` and steps, that it takes 100 steps or more at a learning rate near 0.01, "
+    "gradients, calls `backward()` and steps, that it takes 200 steps or more at a learning rate near 0.05, "
     "and that the predictions and the targets have the same shape."
 )
 FLOORED = (
@@ -855,6 +867,10 @@ NEEDS_TEXT = (
     "columns, and give it each one that tells heavy birds from light ones."
 )
 NEEDS_NUMBERS = "The model gets what it can out of these columns. Give it more of the bird's measurements."
+OVERFIT = (
+    "A straight line through the same columns does better on new rows than this model does. With so few "
+    "rows, try fewer hidden units or none, or weight decay."
+)
 NEARLY = (
     "The columns are good enough for the next tier. With so few rows a simpler model does better: try fewer "
     "hidden units or none, and train until the loss has settled."
@@ -866,20 +882,43 @@ def weighed_penguins():
     return pandas().read_csv(datasets.penguins_csv()).dropna(subset=[MASS])
 
 
-class Fitted:
-    """What the learner's `fit` makes of one table."""
+@contextlib.contextmanager
+def noting_first_weights(torch):
+    """Yields what each parameter held when an optimiser first got it, by the parameter's `id`."""
+    first, add = {}, torch.optim.Optimizer.add_param_group
 
-    def __init__(self, torch, fit, train):
-        result = fit(train.copy())
+    def noted(optimiser, param_group):
+        add(optimiser, param_group)
+        for parameter in optimiser.param_groups[-1]["params"]:
+            if not isinstance(parameter, torch.nn.parameter.UninitializedParameter):
+                first.setdefault(id(parameter), (parameter, parameter.detach().clone()))
+
+    with mock.patch.object(torch.optim.Optimizer, "add_param_group", noted):
+        yield first
+
+
+class Fitted:
+    """What the learner's `fit` makes of one table. The same `seed` gives it the same random numbers."""
+
+    def __init__(self, torch, fit, train, seed):
+        self.torch, self.fit, self.train, self.seed = torch, fit, train, seed
+        for set_seed in (torch.manual_seed, np.random.seed, random.seed):
+            set_seed(seed)
+        with noting_first_weights(torch) as self.first_weights:
+            result = fit(train.copy())
         require(isinstance(result, tuple | list) and len(result) == 2, NO_PAIR)
-        self.torch, (self.model, self.recipe) = torch, result
+        self.model, self.recipe = result
         require(isinstance(self.model, torch.nn.Module) and isinstance(self.recipe, dict), NO_PAIR)
+        self.recipe = copy.deepcopy(self.recipe)  # the next call may fill the same dict
         require(MASS not in [*self.recipe.get("mean", ()), *self.recipe.get("values", ())], TARGET_AS_INPUT)
-        self.encode = getattr(inspect.unwrap(fit), "__globals__", {}).get("encode")
-        require(self.encode, "`encode` is not defined. Run the cell above that defines it.")
+        self.notebook = getattr(inspect.unwrap(fit), "__globals__", {})
+        require("encode" in self.notebook, "`encode` is not defined. Run the cell above that defines it.")
+
+    def again(self, train):
+        return Fitted(self.torch, self.fit, train, self.seed)
 
     def features(self, rows):
-        return self.encode(rows.drop(columns=MASS), self.recipe)
+        return self.notebook["encode"](rows.drop(columns=MASS), self.recipe)
 
     def predict(self, rows):
         self.model.eval()
@@ -890,70 +929,166 @@ class Fitted:
         )
         return grams.flatten().double().cpu().numpy()
 
+    def predict_untrained(self, rows):
+        """With the weights that its training began from."""
+        pairs = [(parameter, parameter.data, first) for parameter, first in self.first_weights.values()]
+        try:
+            for parameter, _, first in pairs:
+                parameter.data = first
+            return self.predict(rows)
+        finally:
+            for parameter, last, _ in pairs:
+                parameter.data = last
+
+    def predict_by_line(self, rows):
+        """What the best straight line through the model's columns would say."""
+        x, new = (np.c_[self.features(t).double().cpu().numpy(), np.ones(len(t))] for t in (self.train, rows))
+        return new @ np.linalg.lstsq(x, self.train[MASS].to_numpy(), rcond=1e-5)[0]
+
 
 def error_of(grams, rows):
     return float(np.abs(grams - rows[MASS].to_numpy()).mean())
 
 
 def try_fit(torch, fit, folds):
-    table, grams = weighed_penguins(), np.zeros(len(folds))
-    train, held_back = table[folds != 0], table[folds == 0]
-    first = Fitted(torch, fit, train)
-    grams[folds == 0] = first.predict(held_back)
-    require(np.isfinite(grams).all(), NOT_FINITE)
-    for fold in range(1, FOLDS):
-        fitted = Fitted(torch, fit, table[folds != fold])
-        require(not fitted.recipe["mean"] or dict(fitted.recipe["mean"]) != dict(first.recipe["mean"]), LEAK)
+    table, grams, by_line, fits = weighed_penguins(), np.zeros(len(folds)), np.zeros(len(folds)), []
+    for fold, seed in enumerate(torch.randint(2**31 - 1, (FOLDS,)).tolist()):
+        fits.append(fitted := Fitted(torch, fit, table[folds != fold], seed))
         grams[folds == fold] = fitted.predict(table[folds == fold])
+        require(np.isfinite(grams).all(), NOT_FINITE)
+        by_line[folds == fold] = fitted.predict_by_line(table[folds == fold])
+    require(not {*map(id, fits[0].model.parameters())} & {*map(id, fits[1].model.parameters())}, OLD_MODEL)
+    require(not has_fixed_means(fits), f"{LEAK}\n\nThe recipe has the same means for three different tables.")
     error = error_of(grams, table)
     if error <= max(TIERS.levels):
-        require(follows_its_table(torch, fit, first, train, held_back), LEAK)
-    return error, advice_on(first, train, held_back)
+        require(not reads_other_penguins(fits[0], table), f"{LEAK}\n\n{OTHERS_MATTER}")
+        try_mirrored(fits[0], table[folds == 0], table)
+    return error, advice_on(fits, error, error_of(by_line, table))
 
 
-def follows_its_table(torch, fit, fitted, train, held_back):
-    """Swap heavy for light in `train`. A model that learns from nothing else follows suit."""
-    mirrored = train.assign(**{MASS: 2 * train[MASS].mean() - train[MASS]})
-    slope, _ = np.polyfit(fitted.predict(held_back), Fitted(torch, fit, mirrored).predict(held_back), 1)
-    # Until training has settled, some of the first weights remain, and those are not mirrored.
-    has_settled = error_of(fitted.predict(train), train) < 1.06 * least_error(fitted, train)
-    return not slope > (-0.6 if has_settled else 0)
+# The experiments that show a leak. None asks how far the training got, so weak work has nothing to fear.
+
+OTHERS_MATTER = "With `train` and the seeds kept the same, changing their masses changed the model."
+KNOWN_BEFORE = "It knew the true masses even when it was given a table in which heavy and light were swapped."
 
 
-def least_error(fitted, train):
-    """What a straight line through the model's columns achieves on `train`."""
-    x = np.c_[fitted.features(train).double().cpu().numpy(), np.ones(len(train))]
-    return error_of(x @ np.linalg.lstsq(x, train[MASS].to_numpy(), rcond=1e-5)[0], train)
+def has_fixed_means(fits):
+    """A round number may have been typed in, or agree by chance. One with many digits was measured."""
+    first, *others = (dict(fitted.recipe["mean"]) for fitted in fits)
+    measured = [name for name, mean in first.items() if abs(float(mean) - round(float(mean), 2)) > 1e-4]
+    return any(all(other.get(name) == first[name] for other in others) for name in measured)
 
 
-def advice_on(fitted, train, held_back):
-    grams = fitted.predict(train)
-    centre, own_error = grams.mean(), error_of(grams, train)
-    if abs(centre - train[MASS].mean()) > 1000:
-        if any(type(layer).__name__ == "Rescale" for layer in fitted.model.modules()):
+def are_masses(values):
+    with contextlib.suppress(TypeError, ValueError, RuntimeError):  # not numbers at all
+        values = np.array(values.tolist(), dtype=float)
+        weighed = values[~np.isnan(values)]
+        return len(set(weighed)) > 5 and np.isin(weighed, weighed_penguins()[MASS]).all()
+    return False
+
+
+@contextlib.contextmanager
+def other_penguins_changed(fitted):
+    """Make giants of the penguins in the file and in the notebook, all but those in `fitted.train`.
+
+    Only the masses change. Other columns would reach a batch norm from a `fit` that only prints its error.
+    """
+    pd, read_csv = pandas(), pandas().read_csv
+
+    def giant(values):
+        return 100 * (9000 - values)
+
+    def change(table, undo=None):
+        if type(table) is pd.DataFrame and list(table).count(MASS) == 1 and are_masses(table[MASS]):
+            if undo:
+                undo.callback(table.__setitem__, MASS, table[MASS].copy())
+            table[MASS] = giant(table[MASS].astype(float))
+        return table
+
+    with contextlib.ExitStack() as undo:
+        file = Path(undo.enter_context(tempfile.TemporaryDirectory()), "penguins.csv")
+        change(read_csv(datasets.penguins_csv())).to_csv(file, index=False, na_rep="NA")
+        kinds = (pd.Series, np.ndarray, fitted.torch.Tensor)
+        columns = {k: v for k, v in fitted.notebook.items() if type(v) in kinds and are_masses(v)}
+        undo.callback(fitted.notebook.update, columns)
+        fitted.notebook.update({name: giant(values) for name, values in columns.items()})
+        # A table may be held anywhere, such as in a list or a default argument.
+        for table in [each for each in gc.get_objects() if type(each) is pd.DataFrame]:
+            if table is not fitted.train and table is not weighed_penguins():
+                change(table, undo)
+        undo.enter_context(mock.patch.object(datasets, "penguins_csv", lambda: file))
+        undo.enter_context(mock.patch.object(pd, "read_csv", lambda *a, **k: change(read_csv(*a, **k))))
+        yield
+
+
+def reads_other_penguins(fitted, table):
+    """Whether the model depends on them. Only printing its error on the notebook's `valid` does no harm."""
+    before = fitted.predict(table)
+
+    def shift(others):
+        try:
+            with others:
+                again = fitted.again(fitted.train)
+            return np.nan_to_num(np.abs(again.predict(table) - before).mean(), nan=np.inf)
+        except Exception:  # which shows nothing either way
+            return np.nan
+
+    if not (first := shift(other_penguins_changed(fitted))) > 0.01:
+        return False
+    # Random numbers that the check cannot seed make every run differ, but not by a whole penguin.
+    is_repeatable = all(shift(contextlib.nullcontext()) == 0 for _ in range(2))
+    least = 0.01 if is_repeatable else 2000
+    return first > least and shift(other_penguins_changed(fitted)) > least
+
+
+def try_mirrored(fitted, held_back, table):
+    """Swap heavy for light in `train`. What the model still knows of the truth, it has from elsewhere."""
+    mirrored = fitted.again(fitted.train.assign(**{MASS: 2 * fitted.train[MASS].mean() - fitted.train[MASS]}))
+    require(not np.allclose(mirrored.predict(table), fitted.predict(table), atol=0.01), IGNORES_MASSES)
+    # By luck, the first weight of a single column can reach the lowest tier. Luck goes no further.
+    errors = [error_of(mirrored.predict_untrained(table), table), error_of(mirrored.predict(table), table)]
+    knows_each_bird = error_of(mirrored.predict(held_back), held_back) < 150
+    require(not (min(errors) <= 270 or knows_each_bird), f"{LEAK}\n\n{KNOWN_BEFORE}")
+
+
+def plain_mistake(fitted):
+    """What is amiss with the scale of one model's predictions, if anything."""
+    grams, masses = fitted.predict(fitted.train), fitted.train[MASS]
+    rescale = next((layer for layer in fitted.model.modules() if type(layer).__name__ == "Rescale"), None)
+    centre = grams.mean()
+    if abs(centre - masses.mean()) > 1600:  # further than first weights put it
+        if rescale is not None:
             return OFF_SCALE
-        if np.corrcoef(grams, train[MASS])[0, 1] > 0.8 and 0.5 < grams.std() < 1.2:
+        if 0.5 < grams.std() < 1.2 and np.corrcoef(grams, masses)[0, 1] > 0.8:
             return STANDARDISED if abs(centre) < 0.5 else KILOGRAMS if 3.7 < centre < 4.7 else NO_RESCALE
         return NO_RESCALE
-    possible = least_error(fitted, train)
-    new_error = error_of(fitted.predict(held_back), held_back)
-    figures = f"\n\nOn its training rows the error is {own_error:.0f} g, and on new rows {new_error:.0f} g."
-    if (
-        (grams < grams.min() + 1).mean() > 0.3
-        and grams.std() > 100
-        and fitted.recipe["mean"]
-        and own_error > 1.2 * possible
-    ):
-        return FLOORED
-    if own_error > max(500, 1.3 * possible):
+    floor = float(getattr(rescale, "mean", 0))  # what an output of 0 becomes
+    return FLOORED if abs(grams.min() - floor) < 1 and (grams < floor + 1).mean() > 0.3 else None
+
+
+def advice_on(fits, error, line_error):
+    """From all the fits, as the score is. `line_error` is what straight lines would have scored."""
+    if all(mistakes := [plain_mistake(fitted) for fitted in fits]):
+        return max(mistakes, key=mistakes.count)
+    own, untrained, possible = (
+        np.array([error_of(predict(fitted, fitted.train), fitted.train) for fitted in fits])
+        for predict in (Fitted.predict, Fitted.predict_untrained, Fitted.predict_by_line)
+    )
+    each = "{:.0f}, {:.0f} and {:.0f} g".format(*own)
+    figures = f"\n\nOn their own training rows, the errors of the three models are {each}."
+    is_flat = all(fitted.predict(fitted.train).std() < 50 for fitted in fits)
+    if own.mean() > max(500, 1.3 * possible.mean()) and (is_flat or not (own < 0.95 * untrained).any()):
         return NOT_LEARNED + figures
-    if own_error < 0.72 * new_error:
+    if own.mean() < 0.72 * error:
         return MEMORISED + figures
-    if own_error > 1.06 * possible:
+    line_earns_more = any(line_error <= level < error for level in TIERS.levels)
+    if (own > (1.02 if line_earns_more else 1.06) * possible).any():
         return UNDERTRAINED + figures
-    if not {SEX, SPECIES} <= set(fitted.recipe["values"]):
+    if line_earns_more or error > 1.06 * line_error:
+        return (NEARLY if line_earns_more else OVERFIT) + figures
+    if not {SEX, SPECIES} <= set(fits[0].recipe["values"]):
         return NEEDS_TEXT
-    return NEEDS_NUMBERS if len(fitted.recipe["mean"]) < 2 else NEARLY + figures
+    return NEEDS_NUMBERS if len(fits[0].recipe["mean"]) < 3 else NEARLY + figures
 
 
 MEASUREMENTS = '"Flipper Length (mm)", "Culmen Length (mm)", "Culmen Depth (mm)"'

@@ -213,11 +213,27 @@ def try_make_model(torch, make_model, images):
         require(torch.allclose(scores, model(images), atol=1e-6), RANDOM)
         require(not torch.allclose(scores.sum(dim=1), torch.ones(len(images)), atol=1e-5), SOFTMAX)
         require(torch.allclose(scores[:1], scores_of(model, images[:1]), atol=1e-4), MIXED)
-        # Far larger pixels reach every bend.
+        require(type(called[-1]).__name__ not in ("Tanh", "Sigmoid", "ReLU"), SQUASHED)
+        require(any(ends.min() < 0 for ends, _ in wild_scores(torch, model)), SQUASHED)
+        require(any(bends(*scores) for scores in wild_scores(torch, model)), LINEAR)
+
+
+def wild_scores(torch, model):
+    """The scores of pixels large enough to reach every bend, and of the points halfway between them.
+
+    Again and again with other weights: unlucky ones can switch a narrow layer off, whatever the design.
+    """
+    for _ in range(20):
         wild = 40 * torch.randn(16, 1, 28, 28)
-        ends, middle = model(wild), model((wild + wild.flip(0)) / 2)
-        require(ends.min() < 0 and type(called[-1]).__name__ not in ("Tanh", "Sigmoid", "ReLU"), SQUASHED)
-        require((2 * middle - ends - ends.flip(0)).abs().max() > 1e-3 * ends.std(dim=0).max(), LINEAR)
+        yield model(wild), model((wild + wild.flip(0)) / 2)
+        for parameter in model.parameters():
+            inputs = parameter[0].numel() if parameter.ndim > 1 else 4
+            parameter.normal_(0, (2 / inputs) ** 0.5)
+
+
+def bends(ends, middle):
+    rounding = 1e-5 * ends.abs().max()
+    return (2 * middle - ends - ends.flip(0)).abs().max() > 1e-3 * ends.std(dim=0).max() + rounding
 
 
 AS_A_CLASS = """
@@ -774,7 +790,7 @@ class Intake:
 
     def __init__(self, torch, training):
         self.torch, self.training, self.seen, self.last = torch, training, set(), None
-        self.brightness = {}  # of the first batch that each module got
+        self.brightness = {}  # of each batch, by the module that got it
 
     def __call__(self, module, inputs):
         x = inputs[0] if inputs else None
@@ -784,7 +800,7 @@ class Intake:
                 self.last = x
                 self.seen |= fingerprints(pixels)
             if len(x) > 7 and self.torch.is_grad_enabled() == self.training:
-                self.brightness.setdefault(id(module), float(pixels[:64].mean()))
+                self.brightness.setdefault(id(module), []).append(float(pixels[:64].mean()))
 
 
 def renumbering(draw):
@@ -831,7 +847,10 @@ def try_fit(torch, fit, numbers):
 def advice_on(accuracy, own, intake, tested):
     figures = f"\n\nOn the images that `fit` was given, its accuracy is {own:.0%}."
     outermost = next((module for module in tested.brightness if module in intake.brightness), None)
-    if outermost and abs(tested.brightness[outermost] - intake.brightness[outermost]) > 0.18:
+    if (
+        outermost
+        and abs(np.mean(tested.brightness[outermost]) - np.mean(intake.brightness[outermost])) > 0.18
+    ):
         return OTHER_PIXELS
     if own < 0.4:
         return NOT_LEARNED + figures

@@ -8,6 +8,7 @@ from projects import PROJECTS, changed, entrants
 import tinytorch
 from tinytorch import datasets, viz
 from tinytorch.course._checking.behaviour import define
+from tinytorch.course._checking.evaluate import evaluate
 from tinytorch.course._checking.verify import judge
 from tinytorch.course._registry import NOTEBOOKS, find_exercise, find_lesson
 
@@ -38,6 +39,107 @@ def test_a_model_that_stopped_early_is_not_taken_for_a_leak():
     early = changed(fit.solution, "    model = ", "    torch.manual_seed(1)\n    model = ")
     results = [judge(fit, changed(early, "range(200)", f"range({steps})")) for steps in (6, 9, 12, 20)]
     assert any(result.score for result in results) and not any("leak" in r.diagnosis for r in results)
+
+
+NOTEBOOK = """
+import copy
+import numpy as np
+from tinytorch import datasets
+
+raw = pd.read_csv(datasets.penguins_csv())
+everyone = raw.dropna(subset=["Body Mass (g)"])
+valid, rng = everyone.sample(80, random_state=0), np.random.default_rng(0)
+"""
+MODEL, LOSS, RETURN = "    model = ", "mse_loss(model(x), y)", "    return model"
+LAYER = "nn.Linear(x.shape[1], 1)"
+
+
+def fit_with(changes):
+    source = find_exercise("table.fit").solution
+    for old, new in changes.items():
+        source = changed(source, old, new)
+    return source
+
+
+def weak_fit(seeding):
+    columns = {', "Culmen Length (mm)", "Culmen Depth (mm)"': "", '["Species", "Sex"]': "[]"}
+    return fit_with(columns | {"0.05": "0.01", "(200)": "(100)", MODEL: f"    {seeding}\n{MODEL}"})
+
+
+@pytest.mark.parametrize("seed", [42, 0, 1, 2, 3])
+def test_a_weak_fit_that_seeds_itself_is_not_accused(seed):
+    result = judge(find_exercise("table.fit"), weak_fit(f"torch.manual_seed({seed})"), seed=seed)
+    assert result.kind == "tier" and "leak" not in result.diagnosis
+    assert result.score or "has not settled" in result.diagnosis
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_columns_are_not_blamed_for_a_tier_that_they_can_reach(seed):
+    result = judge(find_exercise("table.fit"), weak_fit("pass"), seed=seed)
+    assert result.score == 1 or "has not settled" in result.diagnosis
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {LAYER: "nn.LazyLinear(1)"},
+        {LOSS: "mse_loss(model(x[(b := rng.permutation(len(x))[:64].tolist())]), y[b])"},
+        {
+            LAYER: f"nn.BatchNorm1d(x.shape[1]), {LAYER}",
+            RETURN: f"    model(encode(valid, recipe))\n{RETURN}",
+        },
+        {RETURN: f"    print(valid[target].mean(), raw[target].max())\n{RETURN}"},
+    ],
+    ids=["lazy", "a generator of the notebook's", "batch norm sees valid", "prints"],
+)
+def test_what_only_looks_like_a_leak_earns_its_points(changes):
+    assert judge(find_exercise("table.fit"), NOTEBOOK + fit_with(changes | {"(200)": "(80)"})).score >= 1
+
+
+RECIPE = "    recipe = make_recipe(train"
+TRAINED = f"{find_exercise('table.fit').solution}\nold, old_recipe = fit(everyone)\n"
+LEAKS = {
+    "the notebook's table": fit_with({RECIPE: f"    train = everyone\n{RECIPE}"}),
+    "some of its rows": fit_with({RECIPE: f"    train = pd.concat([train, valid])\n{RECIPE}"}),
+    "a default argument": fit_with(
+        {
+            "    train,\n": "    train, more=[valid.copy()],\n",
+            RECIPE: f"    train = pd.concat([train, *more])\n{RECIPE}",
+        }
+    ),
+    "its recipe": TRAINED + fit_with({"make_recipe(train, numbers, texts)": "old_recipe"}),
+    "its model's weights": TRAINED
+    + fit_with({"    optimiser = ": "    model[0] = copy.deepcopy(old[0])\n    optimiser = "}),
+    "its tensors": TRAINED
+    + "X, Y = encode(everyone, old_recipe), torch.tensor(everyone[['Body Mass (g)']].to_numpy()).float()\n"
+    + fit_with({LOSS: "mse_loss(model(X), Y)"}),
+}
+
+
+@pytest.mark.parametrize("source", LEAKS.values(), ids=LEAKS)
+def test_a_leak_by_any_route_earns_nothing(source):
+    result = judge(find_exercise("table.fit"), NOTEBOOK + source)
+    assert result.score == 0 and "is a leak" in result.diagnosis
+
+
+def test_the_search_for_a_leak_leaves_the_notebooks_tables_as_they_were():
+    fit = find_exercise("table.fit")
+    names = define(fit, NOTEBOOK + LEAKS["some of its rows"], tinytorch)
+    before = {name: names[name].copy() for name in ("raw", "everyone", "valid")}
+    evaluate(fit, names)
+    assert all(names[name].equals(table) for name, table in before.items())
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("start", ["nn.init.zeros_(last.weight)", "nn.init.constant_(first.bias, -1e4)"])
+def test_a_design_is_not_judged_by_its_first_weights(start, seed):
+    source = f"""
+def make_model():
+    first, last = nn.Linear(784, 2), nn.Linear(2, 10)
+    {start}, nn.init.ones_(last.bias)
+    return nn.Sequential(nn.Flatten(), first, nn.ReLU(), last)
+"""
+    assert judge(find_exercise("wardrobe.make_model"), source, seed=seed).status == "correct"
 
 
 def cell(number, sign):
