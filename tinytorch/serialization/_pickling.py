@@ -57,7 +57,8 @@ class Pickler(pickle._Pickler):
         if kind.__name__ == "Parameter":
             return _names._rebuild_parameter, (tensor.detach(), tensor.requires_grad, hooks, attributes)
         layout = *self._layout(tensor.detach()), tensor.requires_grad, hooks
-        if kind.__name__ in ("Tensor", "Buffer"):  # in PyTorch, a buffer is a tensor with attributes
+        # In PyTorch, a buffer is a tensor with attributes. An image must be too, or `load` would refuse it.
+        if kind.__name__ in ("Tensor", "Buffer") or "_is_image" in attributes:
             kind = tinytorch.Tensor
             if not attributes:
                 return _names._rebuild_tensor_v2, layout
