@@ -12,6 +12,7 @@ import pytest
 
 import tinytorch as torch
 from tinytorch._base.signatures import respelled
+from tinytorch._compat import scope
 
 
 def names(library):
@@ -57,7 +58,7 @@ def test_an_old_order_warns():
         ("a.scatter_(0, a.long() * 0, b, reduce='add')", NotImplementedError, "`reduce`.*scope"),
         ("torch.linalg.svd(m, driver='gesvd')", NotImplementedError, "`driver`.*scope"),
         ("torch.autograd.gradcheck(torch.sin, a, check_forward_ad=True)", NotImplementedError, "scope"),
-        ("torch.svd(m, True, False)", TypeError, "(?s)but 3 were given.*scope"),
+        ("torch.svd(m, True, False)", NotImplementedError, "`compute_uv`.*scope"),
         ("torch.add(a, b, 2)", TypeError, "but 3 were given"),
         ("a.add(2, b, alpha=3)", TypeError, "but 3 were given"),
         ("a.sum(dims=0)", TypeError, "(?s)unexpected keyword argument 'dims'.*spelling"),
@@ -69,6 +70,64 @@ def test_an_old_order_warns():
 def test_refusals(source, kind, message):
     with pytest.raises(kind, match=message):
         eval(source, names(torch))
+
+
+# A slip, and a part of what its error should say.
+SLIPS = {
+    "torch.tensor([1, 2], [3, 4])": "tensor([[1, 2], [3, 4]])", "torch.tensor(1, 2, 3)": "tensor([1, 2, 3])",
+    "torch.tensor([1], torch.float32)": "dtype=torch.float32", "a.new_tensor([1], [2])": "one list",
+    "torch.tensor([1.0], require_grad=True)": "mean 'requires_grad'", "torch.vstack(a, b)": "vstack([a, b])",
+    "torch.tensor([1.0], requires_grad='False')": "must be bool", "torch.cat(a, b, 0)": "cat([a, b])",
+    "torch.full(2, 3)": "tuple", "torch.full(2, 3, 4)": "tuple", "torch.full((2,), [1, 2])": "a number",
+    "torch.zeros((2,), torch.int64)": "by name", "torch.zeros(shape=(2,))": "size", "torch.eye(2.5)": "whole",
+    "torch.zeros(2, size=(3,))": "multiple", "torch.randn(2, size=(3,))": "multiple", "a.exp_(2)": "(input)",
+    "torch.arange(start=3)": "'end'", "torch.randint(low=3, size=(2,))": "'high'", "m.t(0, 1)": "(input)",
+    "torch.linspace(0, 1, num=3)": "steps", "torch.ones_like(a, layout=3)": "layout",
+    "m.round(2)": "decimals", "m.std(0, 1)": "bool",
+    "torch.ones_like(a, memory_format=3)": "memory_format", "m.sum(0, 1)": "dim=(0, 1)",
+    "m.mean(0, 1)": "dim=(0, 1)", "m.sum(keep_dim=True)": "mean 'keepdim'", "m.softmax(0, 1)": "dtype",
+    "m.sort(reverse=True)": "descending", "m.to(torch.int64, dtype=torch.int32)": "more than one",
+    "m.view(torch.int32, 4)": "or a dtype", "m.type(torch.int64, 'cpu')": "bool", "torch.mm(m, m, m)": "mat2",
+    "torch.device('cuda:0', 1)": "index", "m.max().values()": "values", "m.resize(3)": "resize",
+    "torch.tensr([1])": "mean 'tensor'", "torch.nn.Relu()": "mean 'ReLU'", "torch.append(a, b)": "spelling",
+    "torch.nn.functional.dropout(a, rate=0.5)": "p, training", "torch.optim.Sgd([a])": "mean 'SGD'",
+    "torch.Tensor([1, 2], [3, 4])": "one list", "torch.Tensor([1], dtype=torch.int64)": "torch.tensor(",
+    "torch.Tensor(2, size=(3,))": "size", "torch.Tensor(size=3)": "size=(2, 3)", "torch.Tensor(True)": "bool",
+    "torch.FloatTensor([1], requires_grad=True)": "torch.tensor(", "torch.Tensor(data=3)": "data",
+    "a.new(2, dtype=torch.int64)": "dtype", "torch.LongTensor(2, device='meta')": "device",
+}  # fmt: skip
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("source", SLIPS)
+def test_a_slip_that_pytorch_refuses_is_named_and_not_sent_there(real_torch, source):
+    refusals = TypeError, RuntimeError, AttributeError
+    with pytest.raises(refusals):
+        eval(source, names(real_torch))
+    with pytest.raises(refusals) as caught:
+        eval(source, names(torch))
+    assert SLIPS[source] in str(caught.value) and "real PyTorch" not in str(caught.value)
+
+
+READ_AS_PYTORCH_DOES = """
+    torch.Tensor(size=(2, 3)).zero_() | torch.FloatTensor(size=[2], device="cpu").zero_()
+    a.new(size=m.shape).zero_() | torch.Tensor(size=()).zero_() | torch.Tensor(2, s.long()).zero_()
+    torch.LongTensor(data=[1, 2]) | torch.Tensor(data=(2, 3)) | torch.Tensor(data=m.shape) | a.new([1])
+    torch.Tensor(other=a) | torch.Tensor(a.long()) | torch.Tensor(a.untyped_storage()) | torch.Tensor()
+    torch.ones(2, out=a.long()) | torch.linspace(0, 1, 4, out=a.double()) | torch.zeros(2, layout=None)
+    a.to(torch.float32, False, True).zero_() + a | a.type(torch.int64, False) | torch.arange(end=3)
+"""
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("source", cases(READ_AS_PYTORCH_DOES))
+def test_constructors_read_their_arguments_as_pytorch_does(real_torch, source):
+    ours, theirs = (eval(source, names(library)).numpy() for library in (torch, real_torch))
+    np.testing.assert_allclose(ours, theirs, rtol=1e-12, strict=True)
+
+
+def test_the_methods_that_are_out_of_scope_are_pytorchs(real_torch):
+    assert [name for name in scope._LACKING.split() if not hasattr(real_torch.Tensor, name)] == []
 
 
 def declared_keywords(real_torch, space):
@@ -90,13 +149,16 @@ def declared_keywords(real_torch, space):
                 yield name, [arg.name for arg in schema.arguments if not arg.is_out]
 
 
-@pytest.mark.parametrize("space", ["torch", "Tensor", "linalg", "fft", "autograd", "autograd.functional"])
+@pytest.mark.parametrize(
+    "space", ["torch", "Tensor", "linalg", "fft", "autograd", "autograd.functional", "nn.functional"]
+)
 def test_every_keyword_of_pytorchs_is_known(real_torch, space):
     ours, unknown, checked = torch if space == "torch" else attrgetter(space)(torch), set(), 0
+    only_in_stubs = {"random_": ["from_"], "uniform_": ["from_"], "requires_grad_": ["mode"], "to": ["other"]}
     for name, keywords in declared_keywords(real_torch, space):
         function = getattr(ours, name, None)
         if name[0] != "_" and hasattr(function, "__wrapped__"):
-            for keyword in set(keywords) - {"self", "out", "from_", "mode"}:  # the last two: only in stubs
+            for keyword in set(keywords) - {"self", "out", "_stacklevel", *only_in_stubs.get(name, ())}:
                 checked += 1
                 try:
                     respelled(inspect.unwrap(function), (), {keyword: None})

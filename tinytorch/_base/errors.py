@@ -1,11 +1,14 @@
 """Errors that teach: PyTorch's type and first line, for a web search to find, then the cause and fix."""
 
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterable
+from difflib import get_close_matches
 from typing import NoReturn, TypeVar
 
 E = TypeVar("E", bound=BaseException)
 
-SCOPE = "docs/coverage.md lists what tinytorch has; for the rest, use real PyTorch."
+_COVERAGE = "docs/coverage.md lists what tinytorch has"
+SCOPE = f"{_COVERAGE}; for the rest, use real PyTorch."
 
 # Whole areas that we leave out. Naming one shows that a missing name is no typing slip.
 _LEFT_OUT = {
@@ -45,12 +48,24 @@ def unsupported(what: str) -> NotImplementedError:
     return explained(NotImplementedError, f"{what} is outside tinytorch's scope. {SCOPE}")
 
 
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A sentence that offers the known name which is most like `word`, or nothing if none is close."""
+    others = [name for name in known if name != word and name[0] != "_"]
+    others.sort(key=lambda name: name[0] == word[:1])  # of `tensor` and `Tensor`, keep the one in this case
+    spellings = {name.lower(): name for name in others}
+    close = get_close_matches(word.lower(), spellings, 1, 0.75)
+    return f"Did you mean '{spellings[close[0]]}'? " if close else ""
+
+
 def why_missing(name: str) -> str:
     """What to say of a dotted name, such as `tinytorch.fx`, that doesn't exist."""
     words = f"{name}.".replace("_", ".").partition(".")[2]
-    areas = (area for start, area in _LEFT_OUT.items() if words.startswith(f"{start}."))
-    what = next(areas, "Check the spelling. If PyTorch has this name, it")
-    return f"{what} is outside tinytorch's scope. {SCOPE}"
+    for start, area in _LEFT_OUT.items():
+        if words.startswith(f"{start}."):
+            return f"{area} is outside tinytorch's scope. {SCOPE}"
+    module, _, word = name.rpartition(".")
+    advice = did_you_mean(word, dir(sys.modules.get(module))) or "Check the spelling. "
+    return f"{advice}If PyTorch has this name, it is outside tinytorch's scope. {_COVERAGE}."
 
 
 def missing_names(module: str) -> Callable[[str], NoReturn]:

@@ -1,6 +1,7 @@
-"""Calls that PyTorch's signatures allow and ours don't: each is respelled, or refused with the reason.
+"""Calls that don't fit our signatures. Those that PyTorch allows are respelled, or are out of scope.
 
-Nothing here runs until Python has rejected a call, so ordinary calls pay nothing for it.
+Any other call is a slip, which PyTorch would refuse too, so its error names the mistake. Nothing here runs
+until Python has rejected a call, so ordinary calls pay nothing for it.
 """
 
 import inspect
@@ -8,7 +9,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-from .errors import SCOPE, explained, unsupported
+from .errors import did_you_mean, explained, require, unsupported
 
 # A keyword, and the parameters of ours that it may stand for.
 _SYNONYMS = {
@@ -29,8 +30,15 @@ _OLD_ORDERS = {
     "baddbmm": tuple(order.format("batch1 batch2") for order in _PRODUCTS),
 }
 
+# Options that PyTorch also takes by position, after all of ours.
+_LATER = {
+    "grad": "is_grads_batched materialize_grads", "group_norm": "cudnn_enabled", "layer_norm": "cudnn_enable",
+    "hessian": "outer_jacobian_strategy", "jacobian": "strategy", "matrix_rank": "tol hermitian",
+    "pinv": "rcond hermitian", "svd": "compute_uv", "type": "non_blocking",
+}  # fmt: skip
+
 _MAKERS = """arange empty_like eye fftfreq full_like linspace logspace new_empty new_full new_ones new_tensor
-new_zeros normal ones_like rand rand_like randint randint_like randn randn_like randperm range rfftfreq to
+new_zeros normal ones_like rand rand_like randint randint_like randn randn_like randperm range rfftfreq
 zeros_like"""
 
 # PyTorch's keywords that we lack, with the default that we act as, and the functions that have them.
@@ -45,9 +53,9 @@ _LACKING = {
     "tol=None": "matrix_rank",
     "rcond=None": "pinv pinverse",
     "non_blocking=False": "type",
-    "other=None": "to",
     "names=None": "full",
-    "requires_grad=False": "randperm",
+    "requires_grad=False": "asarray frombuffer randperm",
+    "copy=None": "asarray",
     "driver=None": "linalg_svd svdvals",
     "compute_uv=True": "svd",
     "copy=None device=None": "from_dlpack",
@@ -73,26 +81,33 @@ Call = tuple[tuple[Any, ...], dict[str, Any]]
 
 def respelled(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:
     """After a TypeError: the arguments as `function` takes them, or None if they were spelled well."""
-    name, parameters = function.__name__, inspect.signature(function).parameters
-    kinds = [parameter.kind for parameter in parameters.values()]
+    name, every = function.__name__, inspect.signature(function).parameters.values()
+    kinds = [each.kind for each in every]
+    parameters = [each.name for each in every if each.kind is not each.VAR_POSITIONAL]
     most = kinds.count(inspect.Parameter.POSITIONAL_ONLY) + kinds.count(
         inspect.Parameter.POSITIONAL_OR_KEYWORD
     )
     if len(args) > most and inspect.Parameter.VAR_POSITIONAL not in kinds:
-        return (), _from_old_order(name, args, most, kwargs)
-    if kwargs.keys() <= parameters.keys() or inspect.Parameter.VAR_KEYWORD in kinds:
+        if reordered := _from_old_order(name, args, kwargs):
+            return (), reordered
+        later = dict(zip(_LATER.get(name, "").split(), args[most:]))
+        is_data = any(hasattr(value, "shape") for value in later.values())
+        if most + len(later) < len(args) or is_data or later.keys() & kwargs.keys():
+            raise _too_many(name, args, most, parameters) from None
+        return args[:most], later | kwargs
+    if kwargs.keys() <= set(parameters) or inspect.Parameter.VAR_KEYWORD in kinds:
         return None
     known = {key: value for key, value in kwargs.items() if key in parameters}
     for key in [key for key in kwargs if key not in parameters]:
         ours = _SYNONYMS.get(key)
-        if ours in list(parameters)[len(args) :] and ours not in known:
+        if ours in parameters[len(args) :] and ours not in known:
             known[str(ours)] = kwargs[key]
         else:
-            _require_default(name, key, kwargs[key])
+            _require_default(name, key, kwargs[key], parameters)
     return args, known
 
 
-def _from_old_order(name: str, args: tuple[Any, ...], most: int, kwargs: dict[str, Any]) -> dict[str, Any]:
+def _from_old_order(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
     for order in map(str.split, _OLD_ORDERS.get(name, ())):
         named = dict(zip(order, args))
         factors = [key for key in order if key in _FACTORS]
@@ -104,19 +119,37 @@ def _from_old_order(name: str, args: tuple[Any, ...], most: int, kwargs: dict[st
             )
             numbers = {key: named[key].item() for key in factors if hasattr(named[key], "item")}
             return named | numbers | kwargs
-    raise explained(
-        TypeError,
-        f"{name}() takes {most} positional argument{'s' * (most != 1)} but {len(args)} were given",
-        fix=f"Name the options. If PyTorch has more, they are outside tinytorch's scope. {SCOPE}",
-    ) from None
+    return {}
 
 
-def _require_default(name: str, key: str, value: Any) -> None:
+def _too_many(name: str, args: tuple[Any, ...], most: int, parameters: list[str]) -> TypeError:
+    first_line = f"{name}() takes {most} positional argument{'s' * (most != 1)} but {len(args)} were given"
+    extra, last = args[most], parameters[most - 1] if most else ""
+    if type(extra).__name__ == "dtype" and "dtype" in parameters[most:]:
+        return explained(TypeError, first_line, fix=f"The dtype goes by name: {name}(..., dtype={extra}).")
+    if last == "data" and not isinstance(extra, str | bool | type):
+        example = "[1, 2, 3]" if isinstance(extra, int | float) else "[[1, 2], [3, 4]]"
+        cause = "All the data goes in one list, and these values are separate arguments."
+        return explained(TypeError, first_line, cause, f"Put [ ] around them all, as in {name}({example}).")
+    if parameters[:1] == ["tensors"] and hasattr(args[1], "shape"):
+        return explained(TypeError, first_line, fix=f"Put the tensors in one list: {name}([a, b]).")
+    if "size" in parameters[:most]:
+        return explained(
+            TypeError, first_line, fix="The size is one argument: write a tuple, such as (2, 3)."
+        )
+    by_name = f", and only by name: {', '.join(parameters[most:])}" * (most < len(parameters))
+    return explained(TypeError, first_line, fix=f"It takes ({', '.join(parameters[:most])}){by_name}.")
+
+
+def _require_default(name: str, key: str, value: Any, parameters: list[str]) -> None:
     """A keyword that we lack may only ask for what happens anyway."""
     for keywords, functions in _LACKING.items():
         defaults = dict(keyword.split("=") for keyword in keywords.split())
         if key in defaults and name in functions.split():
             if value is not None and str(value) != defaults[key]:
+                require(key != "layout", f"{name}(): argument 'layout' must be torch.strided", TypeError)
+                is_fit = isinstance(value, bool) or defaults[key] not in ("True", "False")
+                require(is_fit, f"{name}(): argument '{key}' must be bool", TypeError)
                 raise unsupported(
                     f"The argument `{key}` of {name}(), other than its default {defaults[key]},"
                 ) from None
@@ -124,5 +157,5 @@ def _require_default(name: str, key: str, value: Any) -> None:
     raise explained(
         TypeError,
         f"{name}() got an unexpected keyword argument '{key}'",
-        fix=f"Check the spelling. If PyTorch has this argument, it is outside tinytorch's scope. {SCOPE}",
+        fix=f"{did_you_mean(key, parameters)}Check the spelling against these: {', '.join(parameters)}.",
     ) from None

@@ -15,6 +15,8 @@ from .data import TensorBase, mode
 F = TypeVar("F", bound=Callable[..., Any])
 
 _NUMPY_SPELLINGS = {"axis": "dim", "keepdims": "keepdim"}
+_FLAGS = ("keepdim", "unbiased")  # these follow `dim`, so `x.sum(0, 1)` would pass the 1 to them
+_RANGES = {"arange": ("start", "end"), "randint": ("low", "high"), "randint_like": ("low", "high")}
 
 
 def public(function: F) -> F:
@@ -22,7 +24,11 @@ def public(function: F) -> F:
     (unless it is annotated `Operand`, which admits numbers).
     """
     name, annotation = function.__name__, function.__annotations__.get("input")
-    takes_tensor = function.__code__.co_varnames[:1] == ("input",) and annotation != "Operand"
+    code = function.__code__
+    positions = code.co_varnames[: code.co_argcount]
+    takes_tensor = positions[:1] == ("input",) and annotation != "Operand"
+    is_factory = "device" in code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+    flag = next((place for place, key in enumerate(positions) if key in _FLAGS), 99)
 
     @wraps(function)
     def wrapper(*args: Any, **kwargs: Any) -> Any:
@@ -33,6 +39,10 @@ def public(function: F) -> F:
                     raise _called_by_numpy(name)
                 out = kwargs.pop("out", None)
                 kwargs = {_NUMPY_SPELLINGS.get(key, key): kwargs[key] for key in kwargs}
+                if is_factory:
+                    _complete(name, kwargs, out)
+            if len(args) > flag and type(args[flag]) is int:
+                raise _not_a_flag(name, positions[flag])
             try:
                 if takes_tensor and args and not isinstance(args[0], TensorBase):
                     raise not_a_tensor(f"{name}(): argument 'input' (position 1) must be Tensor", args[0])
@@ -50,6 +60,19 @@ def public(function: F) -> F:
             raise trimmed(error)  # noqa: B904
 
     return cast(F, wrapper)
+
+
+def _complete(factory: str, kwargs: dict[str, Any], out: Any) -> None:
+    """A factory works in the dtype of `out`. And `arange(3)` ends at 3, but `arange(start=3)` has no end."""
+    if out is not None:
+        kwargs.setdefault("dtype", out.dtype)
+    start, end = _RANGES.get(factory, ("", ""))
+    require(start not in kwargs or end in kwargs, f"{factory}() got '{start}' without '{end}'", TypeError)
+
+
+def _not_a_flag(function: str, flag: str) -> TypeError:
+    first_line = f"{function}(): argument '{flag}' must be bool, not int"
+    return explained(TypeError, first_line, fix="Several dimensions go in one tuple: dim=(0, 1).")
 
 
 def _called_by_numpy(function: str) -> TypeError:

@@ -46,6 +46,7 @@ def axes(dims: Dims, ndim: int) -> Shape:
 def sizes(given: Sequence[Any], keyword: Any = None) -> Shape:
     """Whole numbers that were passed one by one, as in `view(2, 3)`, as one sequence, or by keyword."""
     if keyword is not None:
+        require(not given, "got multiple values for the size: give it by position or by name", TypeError)
         given = [keyword]
     if len(given) == 1 and isinstance(given[0], (tuple, list)):
         given = given[0]
@@ -53,9 +54,10 @@ def sizes(given: Sequence[Any], keyword: Any = None) -> Shape:
         return tuple(map(operator.index, given))
     except TypeError:
         first_line = f"argument 'size' must be tuple of ints, but got {tuple(given)}"
-        raise explained(
-            TypeError, first_line, fix="Sizes are whole numbers: divide with //, not /."
-        ) from None
+        fix = "Give whole numbers, one by one or in one tuple. Options go by name, as in dtype=torch.int64."
+        if any(isinstance(each, float) for each in given):
+            fix = "Sizes are whole numbers: divide with //, not /."
+        raise explained(TypeError, first_line, fix=fix) from None
 
 
 def replaced(shape: Sequence[int], dim: int, *lengths: int) -> Shape:

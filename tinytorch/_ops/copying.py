@@ -103,14 +103,17 @@ def to(
     The original stays as it is, so keep the result: `x = x.to("cuda")`.
     """
     backend = input._backend if device is None else backend_of(device)
+    flags = [target for target in targets if isinstance(target, bool)]
+    non_blocking, copy = (*flags, *(non_blocking, copy)[len(flags) :])[:2]
     for target in targets:
         if isinstance(target, TensorBase):
             backend, dtype = target._backend, target.dtype
         elif isinstance(target, (type(input.dtype), type, np.dtype)):
+            require(dtype is None, "to() got more than one dtype", TypeError)
             dtype = checked_dtype(target)
-        elif isinstance(target, bool):
-            non_blocking = target
-        elif target is not None:
+        elif not isinstance(target, bool | None):
+            require(device is None, "to() got more than one device", TypeError)
+            device = target
             backend = backend_of(target)
     result = input
     if dtype is not None and dtype is not input.dtype:
@@ -145,6 +148,8 @@ def filled(backend: Backend, size: Shape, value: Any, dtype: dtype) -> Tensor:
         raise explained(
             RuntimeError, f"Trying to create tensor with negative dimension {min(size)}: {list(size)}"
         )
+    if not isinstance(value, (int, float, complex)):
+        raise explained(TypeError, f"the value to fill with must be a number, not {type(value).__name__}")
     if value not in (0, 1):
         require_fits(value, dtype)
     return _full(backend, size, value.real if not dtype.is_complex and dtype is not bool_ else value, dtype)

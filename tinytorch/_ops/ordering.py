@@ -168,7 +168,7 @@ def _ranked(x: Tensor, dim: int, start: int, stop: int, descending: bool = False
     """The positions of the elements that rank from `start` to `stop`."""
     order = argsort(x, dim, descending)
     require(0 <= start <= stop <= (x.shape[dim] if x.ndim else 1), "selected index k out of range")
-    return part(order, axis(dim, x.ndim), start, stop).contiguous() if x.ndim else order
+    return part(order, axis(dim, x.ndim), start, stop)._fresh_copy() if x.ndim else order
 
 
 @public

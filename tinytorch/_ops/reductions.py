@@ -48,7 +48,7 @@ def _count(shape: Shape, dims: Shape) -> int:
 def _summable(x: Tensor, dtype: dtype | None) -> Tensor:
     """Small integers would overflow, so they are added up as int64."""
     if dtype is not None:
-        return x.to(dtype)
+        return x.to(dtype=dtype)
     return x if x.dtype._category >= FLOATING else x.to(int64)
 
 
@@ -99,7 +99,7 @@ def _mean(xp: Any, x: Array, dims: Shape, keepdim: bool) -> Array:
 @public
 def mean(input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtype | None = None) -> Tensor:
     """The average of all the elements, or of those along `dim`."""
-    x = input if dtype is None else input.to(dtype)
+    x = input if dtype is None else input.to(dtype=dtype)
     require_floats(
         x,
         "mean(): could not infer output dtype. Input dtype must be either a floating point or complex "
@@ -320,7 +320,7 @@ def _log_softmax(xp: Any, x: Array, dim: int) -> Array:
 @public
 def softmax(input: Tensor, dim: int, dtype: dtype | None = None) -> Tensor:
     """Turn scores into probabilities: positive, and summing to 1 along `dim`."""
-    x = input if dtype is None else input.to(dtype)
+    x = input if dtype is None else input.to(dtype=dtype)
     require_floats(x, "\"softmax_lastdim_kernel_impl\" not implemented for '{}'", NotImplementedError)
     return _along(_softmax, x, dim)
 
@@ -328,7 +328,7 @@ def softmax(input: Tensor, dim: int, dtype: dtype | None = None) -> Tensor:
 @public
 def log_softmax(input: Tensor, dim: int, dtype: dtype | None = None) -> Tensor:
     """The logarithm of `softmax`, accurate even for tiny probabilities."""
-    x = input if dtype is None else input.to(dtype)
+    x = input if dtype is None else input.to(dtype=dtype)
     require_floats(x, "\"log_softmax_lastdim_kernel_impl\" not implemented for '{}'", NotImplementedError)
     return _along(_log_softmax, x, dim)
 

@@ -75,6 +75,7 @@ def _viewable(array: Array, size: Shape) -> bool:
 def view(input: Tensor, *shape: Any, size: Sequence[int] | None = None, dtype: dtype | None = None) -> Tensor:
     """The same memory under another shape (one size may be -1), or the same bits as another dtype."""
     if dtype or (shape and isinstance(shape[0], type(input.dtype))):
+        require(len(shape) == (not dtype) and size is None, "view() takes a shape or a dtype", TypeError)
         return _reinterpret(input, dtype or shape[0])
     size = _inferred(sizes(shape, size), input)
     if not _viewable(array_of(input), size):
@@ -318,10 +319,10 @@ def rearranging(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
 
 
 @public
-def resize_(input: Tensor, *size: Any) -> Tensor:
+def resize_(input: Tensor, *shape: Any, size: Any = None) -> Tensor:
     """Give this tensor any shape, in place: elements are dropped from the end, or unset ones added."""
     require(not input.requires_grad, "cannot resize variables that require grad")
-    size, flat = sizes(size), ravel(input)
+    size, flat = sizes(shape, size), ravel(input)
     if math.prod(size) > len(flat):
         flat, old = flat.new_zeros(math.prod(size)), flat
         flat[: len(old)] = old

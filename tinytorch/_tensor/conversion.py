@@ -44,6 +44,9 @@ def finished(result: Tensor, requires_grad: bool = False, pin_memory: bool = Fal
     if mode.inference:
         result._inference = True
     if requires_grad:
+        require(
+            isinstance(requires_grad, bool | np.bool_), "argument 'requires_grad' must be bool", TypeError
+        )
         require_differentiable(
             result, "Only Tensors of floating point and complex dtype can require gradients"
         )

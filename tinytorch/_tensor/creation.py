@@ -20,7 +20,7 @@ from .._base.errors import require
 from .._base.types import Layout
 from .._core.branches.layout import memory_order, strides_of
 from .._core.branches.promotion import result_type
-from .._core.data import TensorBase
+from .._core.data import Shape, TensorBase
 from .._core.dispatch import op
 from .._core.public import public
 from .._ops.arguments import sizes
@@ -51,6 +51,13 @@ def _number(value: Any) -> Any:
     return value
 
 
+def _size(size: Any) -> Shape:
+    """`full(2, 3)` looks like a size of 2 by 3, and must not be read as two threes."""
+    message = f"argument 'size' must be tuple of ints, not {type(size).__name__}, as in full((2, 3), 7.0)"
+    require(isinstance(size, tuple | list), message, TypeError)
+    return sizes(size)
+
+
 @public
 def full(
     size: Sequence[int],
@@ -63,9 +70,9 @@ def full(
     layout: Layout = Layout.strided,
 ) -> Tensor:
     """A tensor with `fill_value` in every element. The dtype follows the value."""
-    require(layout is Layout.strided, "layout must be torch.strided")
+    require(layout in (Layout.strided, None), "layout must be torch.strided")
     value = _number(fill_value)
-    result = filled(backend_of(device), sizes([size]), value, chosen(dtype, dtypes.of_number(value)))
+    result = filled(backend_of(device), _size(size), value, chosen(dtype, dtypes.of_number(value)))
     return finished(result, requires_grad, pin_memory)
 
 
@@ -75,6 +82,9 @@ def full_like(
     requires_grad: bool = False, memory_format: Layout = Layout.preserve_format,
 ) -> Tensor:  # fmt: skip
     """`full`, with the shape, dtype and device of `input`."""
+    require(
+        isinstance(memory_format, Layout | None), "memory_format must be a torch.memory_format", TypeError
+    )
     strides = strides_of(input)
     if strides is None or 0 in strides or memory_format is Layout.contiguous_format:
         return new_full(
@@ -92,7 +102,7 @@ def new_full(
 ) -> Tensor:  # fmt: skip
     """`full`, with the dtype and device of this tensor."""
     backend = input._backend if device is None else backend_of(device)
-    return finished(filled(backend, sizes([size]), fill_value, chosen(dtype, input.dtype)), requires_grad)
+    return finished(filled(backend, _size(size), fill_value, chosen(dtype, input.dtype)), requires_grad)
 
 
 @public
@@ -100,9 +110,8 @@ def new_tensor(
     input: Tensor, data: Any, *, dtype: dtype | None = None, device: Any = None, requires_grad: bool = False
 ) -> Tensor:
     """`tensor`, with the dtype and device of this tensor."""
-    return tensor(
-        data, dtype=dtype or input.dtype, device=device or input.device, requires_grad=requires_grad
-    )
+    device = input.device if device is None else device
+    return tensor(data, dtype=dtype or input.dtype, device=device, requires_grad=requires_grad)
 
 
 def _family(name: str, value: int, what: str) -> tuple[Any, Any, Any]:
@@ -246,7 +255,7 @@ def eye(
     requires_grad: bool = False,
 ) -> Tensor:
     """The identity matrix: ones on the diagonal, zeros elsewhere."""
-    m = n if m is None else m
+    n, m = sizes([n, n if m is None else m])
     require(n >= 0 and m >= 0, f"n and m must be greater or equal to 0, got {n} and {m}")
     matrix = arange(n, device=device).unsqueeze(1) == arange(m, device=device)
     return finished(matrix.to(chosen(dtype)), requires_grad)

@@ -8,39 +8,79 @@ import numpy as np
 
 from .._base import dtypes
 from .._base.dtypes import dtype
-from .._base.errors import explained
+from .._base.errors import explained, require
 from .._base.types import Size
-from .._core.data import Shape, TensorBase, wrap
+from .._core.data import TensorBase
 from .._core.public import public
+from .._ops.arguments import sizes
+from .._ops.copying import filled
 from .._ops.indexing import getitem
-from ..backends._base import CPU
+from ..backends._base import CPU, backend_of, device
 from .conversion import as_tensor
+from .creation import chosen
+from .memory import TypedStorage, UntypedStorage, asarray
 
 if TYPE_CHECKING:
     from .tensor import Tensor
 
 
 @public
-def construct(args: tuple[Any, ...], dtype: dtype, device: Any = None) -> Tensor:
-    """`Tensor(...)` and `FloatTensor(...)`: whole numbers are sizes, and anything else is data."""
-    shape: Shape = args[0] if len(args) == 1 and type(args[0]) is Size else args or (0,)
-    if all(isinstance(size, (int, np.integer)) for size in shape):
-        return wrap(np.zeros(shape, dtype._numpy), CPU).to(device)
-    if len(args) > 1 or isinstance(args[0], (float, complex)):
+def construct(
+    args: tuple[Any, ...], options: dict[str, Any], dtype: dtype | None, home: Any = None
+) -> Tensor:
+    """`Tensor(...)`, `FloatTensor(...)` and `x.new(...)`: whole numbers are sizes, and anything else is data.
+
+    `Tensor` has no dtype or home device of its own, so it can keep those of a tensor that it is given.
+    """
+    asked = options.pop("device", None)
+    place = (home or CPU.device) if asked is None else device(asked)
+    message = f"legacy constructor expects device type: {home} but device type: {place} was passed"
+    require(home is None or place.type == home.type, message)
+    args = (_from_keyword(args, options),) if options else args or (0,)
+    data = args[0]
+    if isinstance(data, UntypedStorage):
+        data = asarray(data, dtype=None if isinstance(data, TypedStorage) else chosen(dtype))
+    if len(args) == 1 and isinstance(data, TensorBase):
+        stays = (asked is None and home is None) or data._backend is backend_of(place)
+        require(stays, f"An old constructor can't move a tensor. Use .to('{place}').", TypeError)
+        return _same_memory(cast("Tensor", data), dtype)
+    are_sizes = type(data) is not bool and all(isinstance(n, (int, np.integer, TensorBase)) for n in args)
+    if type(data) is Size or are_sizes:
+        return filled(backend_of(place), sizes(args), 0, chosen(dtype))
+    if len(args) > 1 or isinstance(data, (int, float, complex, np.generic)):
         raise explained(
             TypeError,
-            f"new(): data must be a sequence (got {type(args[0]).__name__})",
-            "Tensor with a capital T reads plain numbers as sizes: Tensor(3) is 3 unset elements, not the "
-            "number 3.",
-            "Use torch.tensor(...), in lower case.",
+            f"new(): data must be a sequence (got {type(data).__name__})",
+            "Tensor with a capital T takes one list of data, or whole numbers as sizes: Tensor(3) is 3 unset "
+            "elements, not the number 3.",
+            "Use torch.tensor(...), in lower case, with all the data in one list.",
         )
-    if not isinstance(args[0], TensorBase):
-        return as_tensor(args[0], dtype, device)
-    if args[0].dtype is not dtype:
-        got = f"TensorOptions(dtype={args[0].dtype._c_name})"
+    return as_tensor(data, chosen(dtype), place)
+
+
+def _from_keyword(args: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    """The one argument that `size=`, `data=` or `other=` stands for."""
+    match args, list(options.items()):
+        case (), [("size", tuple() | list() as size)]:
+            return Size(sizes(size))
+        case (), [("data", Size() as data)]:
+            return list(data)
+        case (), [("data" | "other", data)] if hasattr(data, "__len__"):
+            return data
+    raise explained(
+        TypeError,
+        f"new() received an invalid combination of arguments - got {', '.join(options)}",
+        "The old constructors take data or a size, such as size=(2, 3), and no option but the device.",
+        "Use torch.tensor(data, ...) or torch.zeros(size, ...), which take dtype= and requires_grad=.",
+    )
+
+
+def _same_memory(tensor: Tensor, dtype: dtype | None) -> Tensor:
+    if dtype is not None and tensor.dtype is not dtype:
+        got = f"TensorOptions(dtype={tensor.dtype._c_name})"
         first_line = f"expected TensorOptions(dtype={dtype._c_name}) (got {got})"
         raise explained(TypeError, first_line, fix=f"To convert a tensor, use .to({dtype}).")
-    return getitem(cast("Tensor", args[0]), ...)
+    return getitem(tensor, ...)
 
 
 class LegacyType(type):
@@ -48,8 +88,8 @@ class LegacyType(type):
 
     dtype: dtypes.dtype
 
-    def __call__(cls, *args: Any) -> Tensor:
-        return construct(args, cls.dtype)
+    def __call__(cls, *args: Any, **options: Any) -> Tensor:
+        return construct(args, options, cls.dtype, CPU.device)
 
     def __instancecheck__(cls, value: Any) -> bool:
         return isinstance(value, TensorBase) and value.dtype is cls.dtype and value._backend is CPU

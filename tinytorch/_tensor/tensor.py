@@ -76,9 +76,8 @@ class Tensor(Tracked, Readable, metaclass=PrintsAsTorch):
     and reads whole numbers as sizes.
     """
 
-    def __new__(cls, *args: Any, device: Any = None) -> Tensor:
-        is_tensor = len(args) == 1 and isinstance(args[0], TensorBase)
-        made = legacy.construct(args, args[0].dtype if is_tensor else dtypes.get_default_dtype(), device)
+    def __new__(cls, *args: Any, device: Any = None, **options: Any) -> Tensor:
+        made = legacy.construct(args, options | {"device": device}, None)
         made.__class__ = cls
         return made
 
@@ -248,9 +247,9 @@ class Tensor(Tracked, Readable, metaclass=PrintsAsTorch):
             return self.to("cpu", dtype.dtype)
         return self.to(dtype=dtypes.get_default_dtype() if dtype is Tensor else dtype)
 
-    def new(self, *args: Any) -> Tensor:
+    def new(self, *args: Any, **options: Any) -> Tensor:
         """The old form of `new_empty` and `new_tensor`."""
-        return legacy.construct(args, self.dtype, self.device)
+        return legacy.construct(args, options, self.dtype, self.device)
 
     @public
     def cpu(self) -> Tensor:

@@ -17,8 +17,10 @@ def array_of(tensor: TensorBase) -> Array:
     """The tensor's array, laid out as PyTorch would have it."""
     if tensor._loose:
         tensor._loose = False
-        if not tensor._array.flags.c_contiguous:
-            tensor._array = tensor._backend.run(_RowMajor, [tensor._array])
+        array = tensor._array
+        is_a_part = getattr(array.base, "nbytes", 0) > array.nbytes  # the op's scratch work must not be saved
+        if is_a_part or not array.flags.c_contiguous:
+            tensor._array = tensor._backend.run(_RowMajor, [array])
     return tensor._array
 
 
