@@ -243,6 +243,16 @@ def test_sizes_that_are_unpacked_stay_free():
         np.testing.assert_allclose(session.run(None, {"input": part.numpy()})[0], model(part).data, atol=1e-5)
 
 
+def test_a_transformer_with_a_class_token_and_padding():
+    layer, token = nn.Transformer(4, 2, 1, 1, 8, batch_first=True).eval(), torch.randn(1, 1, 4)
+
+    def model(x):
+        x = torch.cat([token.expand(x.size(0), -1, -1), x], 1)
+        return layer(x, x, src_key_padding_mask=x[:, :, 0] > 1.5)
+
+    assert_reproduced(model, lambda n: torch.randn(n, 3, 4))
+
+
 def test_a_recurrent_layer():
     layer = nn.LSTM(4, 3, batch_first=True)
     assert_reproduced(lambda x: layer(x)[0][:, -1], lambda n: torch.randn(n, 3, 4))

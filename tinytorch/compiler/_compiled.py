@@ -62,9 +62,8 @@ class Trace:
 
         def placeholder(leaf: Any) -> Any:
             if isinstance(leaf, torch.Tensor):
-                if id(leaf) not in tracer.state.seen and (
-                    type(leaf) is not torch.Tensor or leaf._own_attributes()
-                ):
+                is_plain = type(leaf) is torch.Tensor and not leaf._own_attributes()
+                if not is_plain and id(leaf) not in tracer.state.seen:
                     tracer.refuse("returns a tensor with a class or attributes of its own", last_line)
                 tensors.append(leaf)
                 return _Output(len(tensors) - 1)
@@ -74,12 +73,8 @@ class Trace:
             return leaf
 
         self.template = _map_leaves(result, placeholder)
-        self.reach, self.key, self.library, self.modes = (
-            tracer.reach,
-            tracer.state.key,
-            tracer.library,
-            _modes(),
-        )
+        self.reach, self.key, self.modes = tracer.reach, tracer.state.key, _modes()
+        self.library = tracer.library
         used = {id(tensor) for tensor in [*tracer.outside.values(), *tensors]}
         arguments = {name for name, _ in tracer.roots}
         seen = tracer.state.tensors

@@ -35,9 +35,8 @@ def merge_duplicates(graph: Graph) -> Graph:
             first.clear()  # the same arguments may now hold other values
         # Outputs whose histories were apart stay so, as each may get a `backward` of its own.
         history = tuple(fed[value] for value in node.outputs if value.requires_grad)
-        twin = (
-            first.setdefault((node.op, node.grad, history, _identity(args)), node) if node.is_pure else node
-        )
+        key = node.op, node.grad, history, _identity(args)
+        twin = first.setdefault(key, node) if node.is_pure else node
         if twin is node:
             nodes.append(node)
         else:

@@ -220,8 +220,9 @@ class Formula:
         return hash(self.example if _is_only_checked() else self.__index__())
 
     def __repr__(self) -> str:
-        caller = sys._getframe(1)  # our functions word their errors before they know of any
-        is_ours = caller.f_globals.get("__name__", "").startswith("tinytorch.")
-        if not is_ours or caller.f_code.co_name == "__repr__":
+        caller: Any = sys._getframe()
+        while caller.f_code.co_name == "__repr__":  # such as that of a shape
+            caller = caller.f_back
+        if not caller.f_globals.get("__name__", "").startswith("tinytorch."):  # we word errors in advance
             untraceable("turns the batch size into text")
         return repr(self.example)
