@@ -63,6 +63,12 @@ def test_a_copied_model_keeps_a_view_of_its_buffer(device):
     assert twin.head.tolist() == [1, 1] and model.head.tolist() == [0, 0]
 
 
+def test_memory_with_odd_steps_is_copied_whole():
+    records = np.array([(1, 2.5), (3, 4.5)], dtype=[("label", "u1"), ("value", "f4")])
+    assert copy.deepcopy(torch.from_numpy(records["value"])).tolist() == [2.5, 4.5]
+    assert copy.deepcopy(torch.from_dlpack(np.eye(2)[::-1])[1]).tolist() == [1, 0]
+
+
 def test_a_copied_gradient_is_shared_as_in_pytorch(real_torch):
     def copied(library):
         x, flat = library.ones(2, requires_grad=True), library.zeros(4)

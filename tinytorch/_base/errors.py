@@ -65,7 +65,7 @@ def why_missing(name: str) -> str:
             return f"{area} is outside tinytorch's scope. {SCOPE}"
     module, _, word = name.rpartition(".")
     advice = did_you_mean(word, dir(sys.modules.get(module))) or "Check the spelling. "
-    return f"{advice}If PyTorch has this name, it is outside tinytorch's scope. {_COVERAGE}."
+    return f"{advice}If PyTorch has this name, it is outside tinytorch's scope: {_COVERAGE}."
 
 
 def missing_names(module: str) -> Callable[[str], NoReturn]:

@@ -84,9 +84,7 @@ def respelled(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[
     name, every = function.__name__, inspect.signature(function).parameters.values()
     kinds = [each.kind for each in every]
     parameters = [each.name for each in every if each.kind is not each.VAR_POSITIONAL]
-    most = kinds.count(inspect.Parameter.POSITIONAL_ONLY) + kinds.count(
-        inspect.Parameter.POSITIONAL_OR_KEYWORD
-    )
+    most = sum(kind < inspect.Parameter.VAR_POSITIONAL for kind in kinds)  # how many go by position
     if len(args) > most and inspect.Parameter.VAR_POSITIONAL not in kinds:
         if reordered := _from_old_order(name, args, kwargs):
             return (), reordered
@@ -126,19 +124,18 @@ def _too_many(name: str, args: tuple[Any, ...], most: int, parameters: list[str]
     first_line = f"{name}() takes {most} positional argument{'s' * (most != 1)} but {len(args)} were given"
     extra, last = args[most], parameters[most - 1] if most else ""
     if type(extra).__name__ == "dtype" and "dtype" in parameters[most:]:
-        return explained(TypeError, first_line, fix=f"The dtype goes by name: {name}(..., dtype={extra}).")
-    if last == "data" and not isinstance(extra, str | bool | type):
+        fix = f"The dtype goes by name: {name}(..., dtype={extra})."
+    elif last == "data" and not isinstance(extra, str | bool | type):
         example = "[1, 2, 3]" if isinstance(extra, int | float) else "[[1, 2], [3, 4]]"
-        cause = "All the data goes in one list, and these values are separate arguments."
-        return explained(TypeError, first_line, cause, f"Put [ ] around them all, as in {name}({example}).")
-    if parameters[:1] == ["tensors"] and hasattr(args[1], "shape"):
-        return explained(TypeError, first_line, fix=f"Put the tensors in one list: {name}([a, b]).")
-    if "size" in parameters[:most]:
-        return explained(
-            TypeError, first_line, fix="The size is one argument: write a tuple, such as (2, 3)."
-        )
-    by_name = f", and only by name: {', '.join(parameters[most:])}" * (most < len(parameters))
-    return explained(TypeError, first_line, fix=f"It takes ({', '.join(parameters[:most])}){by_name}.")
+        fix = f"All the data goes in one list. Put [ ] around it, as in {name}({example})."
+    elif parameters[:1] == ["tensors"] and hasattr(args[1], "shape"):
+        fix = f"Put the tensors in one list: {name}([a, b])."
+    elif "size" in parameters[:most]:
+        fix = "The size is one argument: write a tuple, such as (2, 3)."
+    else:
+        by_name = f", and only by name: {', '.join(parameters[most:])}" * (most < len(parameters))
+        fix = f"It takes ({', '.join(parameters[:most])}){by_name}."
+    return explained(TypeError, first_line, fix=fix)
 
 
 def _require_default(name: str, key: str, value: Any, parameters: list[str]) -> None:

@@ -19,7 +19,7 @@ from .._core.data import alias, mode, wrap
 from .._core.events import read
 from .._core.public import public
 from .._ops.arguments import axis
-from ..backends._base import Array
+from ..backends._base import BASES, Array
 from .conversion import as_tensor, from_numpy
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ def data_ptr(input: Tensor) -> int:
 def _whole(x: Tensor) -> Array:
     """The array that this tensor's storage began as."""
     whole = link = array_of(x)
-    while (link := getattr(link, "base", None)) is not None:
+    while (link := BASES.get(id(link), getattr(link, "base", None))) is not None:
         whole = link if isinstance(link, type(whole)) else whole
     return whole
 
@@ -197,8 +197,8 @@ def _looking_at(x: Tensor, kind: np.dtype, size: Sequence[int], steps: Sequence[
 def deep_copy(x: Tensor, memo: dict[Any, Any]) -> Tensor:
     """A copy of `x`. Each storage is copied once for a `memo`, so views of one stay views of one."""
     whole, array = _whole(x), x._array
-    if not array.size or min(array.strides, default=0) < 0:
-        return x.detach().clone()
+    if not array.size or any(step < 0 or step % whole.itemsize for step in whole.strides):
+        return x.detach().clone()  # NumPy's memory may be walked in ways that a storage can't
     fills_it = array.flags.c_contiguous and array.nbytes == _span(whole)
     key = "storage", id(whole)
     if key not in memo:

@@ -23,6 +23,9 @@ QUIET = contextvars.Context()
 QUIET.run(np.seterr, all="ignore")
 QUIET.run(np.setbufsize, 2048)  # NumPy broadcasts and casts through buffers, and these fit in the cache
 
+# By the id of a view: the array that it looks at, where its own `base` doesn't say.
+BASES: dict[int, Array] = {}
+
 _PYTORCH_TYPES = ("cpu", "cuda", "mps", "xpu", "meta")
 
 

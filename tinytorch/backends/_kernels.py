@@ -1,6 +1,7 @@
 """GPU kernels of our own, and replacements for the CuPy functions that don't act as NumPy's do."""
 
 import math
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -8,7 +9,7 @@ import cupy
 import cupyx
 import numpy as np
 
-from ._base import Array, Namespace
+from ._base import BASES, Array, Namespace
 from ._settings import are_deterministic_algorithms_enabled
 from ._sums import WIDER, summed_dims
 
@@ -156,9 +157,17 @@ def _raising(function: Callable[..., Array]) -> Callable[..., Array]:
     return checked
 
 
+def as_strided(x: Array, shape: tuple[int, ...], strides: tuple[int, ...]) -> Array:
+    """CuPy's view forgets its base, so a copy or a file would not know that the two share memory."""
+    view = cupy.lib.stride_tricks.as_strided(x, shape, strides)
+    BASES[id(view)] = x
+    weakref.finalize(view, BASES.pop, id(view))
+    return view
+
+
 FUNCTIONS: dict[str, Any] = {
     "erf": erf,
-    "as_strided": cupy.lib.stride_tricks.as_strided,
+    "as_strided": as_strided,
     "add_at": add_at,
     "sum": long_sum,
     "matmul": matmul,
