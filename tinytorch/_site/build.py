@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from .._base.extras import missing
+from ..course._learner.editors import EXTENSION
 from ..course._learner.folder import Refused, originals
 from . import packing, pages
 
@@ -121,7 +122,7 @@ def _run_jupyterlite(scratch: Path) -> Path:
     options = {
         "apps": ["lab"],
         "ignore_sys_prefix": True,
-        "federated_extensions": [str(path) for path in (*extensions, STATIC / "extension")],
+        "federated_extensions": [str(path) for path in (*extensions, EXTENSION, STATIC / "extension")],
         "no_sourcemaps": True,
         "output_dir": "site",
     }

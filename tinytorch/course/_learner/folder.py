@@ -107,10 +107,16 @@ def reset(name: str, folder: Path, keep_marks: bool = False) -> tuple[Path, Path
             f"{target.name} is open in JupyterLab, and may have edits that are not saved yet, so nothing was "
             "changed. Save it, close its tab, and run this again."
         )
+    content = copies.fresh(original)
+    if not editors.stop_kernel(target):  # or the fresh copy would open on it, with all that went wrong
+        raise Refused(
+            f"The kernel of {target.name} did not stop, so nothing was changed. In JupyterLab, choose "
+            "Kernel > Shut Down All Kernels, and run this again."
+        )
     if os.path.lexists(target):
         (folder / progress.BACKUPS).mkdir(exist_ok=True)
         kept = target.rename(free_name(folder / progress.BACKUPS / original.name))
-    create(target, copies.fresh(original))
+    create(target, content)
     ids = [e.id for lesson in shipped_lessons() if lesson.notebook == original.name for e in lesson.exercises]
     if not keep_marks:
         progress.forget(ids, progress.location(folder))
