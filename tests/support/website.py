@@ -67,10 +67,13 @@ def text_of(outputs):
 class Site(Lab):
     """A first visit, in a browser profile of its own."""
 
-    def __init__(self, browser, server):
-        self.context = browser.new_context(viewport={"width": 1300, "height": 1000})
+    def __init__(self, browser, server, context=None):
+        self.context = context or browser.new_context(viewport={"width": 1300, "height": 1000})
         self.context.set_default_timeout(PATIENCE * 1000)
         super().__init__(self.context.new_page(), server)
+
+    def another_tab(self):
+        return Site(None, self.server, self.context)
 
     def open(self, name):
         self.page.goto(f"{self.server.url}lab/index.html?path={name}")

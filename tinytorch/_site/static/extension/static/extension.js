@@ -1,33 +1,40 @@
-// The site's buttons, and saving as the learner types.
+// The site's buttons, and what they do.
 
+import { Saver } from "./saving.js";
 import { FOLDER, Work, unpack } from "./work.js";
 
 const START_PAGE = "00-start.ipynb";
-const SAVE_AFTER_MS = 1000;
+const NARROW = "(max-width: 1000px)";
 const STYLE = `
   #course-buttons { display: flex; align-items: center; gap: 6px; margin-left: auto; padding: 0 8px; }
   #course-buttons button { font: inherit; font-size: var(--jp-ui-font-size1); white-space: nowrap; cursor: pointer;
     color: var(--jp-ui-font-color1); background: var(--jp-layout-color1); padding: 1px 10px;
     border: 1px solid var(--jp-border-color1); border-radius: 4px; }
-  #course-buttons button:hover { background: var(--jp-layout-color2); }`;
+  #course-buttons button:hover { background: var(--jp-layout-color2); }
+  @media ${NARROW} {
+    #jp-top-panel { flex-wrap: wrap; min-height: 68px; }
+    #jp-menu-panel { flex: 1 1 0; min-width: 0; overflow-x: auto; scrollbar-width: none; }
+    #jp-top-bar { display: none; }
+    #course-buttons { flex: 0 0 100%; height: 40px; box-sizing: border-box; }
+    #course-buttons button { flex: 1 1 auto; height: 34px; padding: 0 4px; white-space: normal; line-height: 1.1; }
+  }`;
 
 export async function plugin(library) {
-  const names = ["@jupyterlab/apputils", "@jupyterlab/docmanager", "@jupyterlab/notebook", "@lumino/widgets"];
+  const names = ["@jupyterlab/apputils", "@jupyterlab/docmanager", "@lumino/widgets"];
   const lab = Object.assign({}, ...(await Promise.all(names.map(library))));
   return {
     id: "tinytorch-course:site",
     autoStart: true,
-    requires: [lab.IDocumentManager, lab.INotebookTracker],
-    activate: (app, documents, notebooks) => void new Site(lab, app, documents, notebooks).start(),
+    requires: [lab.IDocumentManager],
+    activate: (app, documents) => void new Site(lab, app, documents).start(),
   };
 }
 
 class Site {
-  constructor(lab, app, documents, notebooks) {
-    Object.assign(this, { lab, app, documents, notebooks });
+  constructor(lab, app, documents) {
+    Object.assign(this, { lab, app, documents, savers: new WeakMap() });
     this.baseUrl = app.serviceManager.serverSettings.baseUrl;
     this.work = new Work(app.serviceManager.contents, this.baseUrl);
-    this.saving = Promise.resolve();
   }
 
   async start() {
@@ -37,10 +44,11 @@ class Site {
       "Bring work back": () => this.chooseFiles(),
       "Reset lesson": () => this.reset(),
     });
-    this.notebooks.widgetAdded.connect((_, panel) => this.saveOnChange(panel.context));
+    this.startSaving();
     new BroadcastChannel(`${this.baseUrl}course/`).onmessage = ({ data }) =>
       this.tell("Python could not start", `Check your connection, then reload the page. Your work is safe. (${data})`);
     await Promise.all([this.checkStorage(), this.app.restored]);
+    if (innerWidth < 700) this.app.shell.collapseLeft(); // the list of files would leave a lesson no room
     const wasAskedFor = new URLSearchParams(location.search).has("path");
     if (!wasAskedFor && !this.contexts().length) this.documents.openOrReveal(START_PAGE);
   }
@@ -69,6 +77,7 @@ class Site {
       bar.node.append(Object.assign(document.createElement("button"), { textContent, onclick }));
     }
     this.app.shell.add(bar, "top", { rank: 1000 });
+    matchMedia(NARROW).onchange = () => this.app.shell.fit(); // the layout reads the top's height only then
   }
 
   async attempt(action) {
@@ -88,29 +97,32 @@ class Site {
     return [...new Set(open)].filter(Boolean);
   }
 
-  // A lesson that was only read is not saved, so that it follows new versions of the site.
-  async saveOnChange(context) {
-    await context.ready;
-    const cells = () => JSON.stringify(context.model.sharedModel.cells.map((cell) => [cell.source, cell.execution_count]));
-    const opened = cells();
-    let [timer, isTouched] = [null, false];
-    context.model.contentChanged.connect(() => {
-      if (!(isTouched ||= cells() !== opened)) return void (context.model.dirty = false);
-      timer ??= setTimeout(() => {
-        timer = null;
-        this.save(context).catch(console.warn); // JupyterLab has shown why
-      }, SAVE_AFTER_MS);
-    });
+  startSaving() {
+    const warn = (warning) => {
+      this.work.announce({ warning });
+      this.follow({ warning }).catch(console.warn);
+    };
+    const watch = async (context) => {
+      await context.ready;
+      if (!this.savers.has(context)) this.savers.set(context, new Saver(context, this.work, warn));
+    };
+    for (const kind of ["Notebook", "Editor"]) {
+      this.app.docRegistry.addWidgetExtension(kind, { createNew: (_, context) => void watch(context) });
+    }
+    this.work.tabs.onmessage = ({ data }) => this.follow(data).catch(console.warn);
+    // A phone may end a hidden page without warning, and a page that slept has missed the other tabs' news.
+    document.addEventListener("visibilitychange", () => this.follow({}).catch(console.warn));
   }
 
-  // One at a time: JupyterLab would take an overlapping save for someone else's.
-  save(context) {
-    const write = () => (context.model.dirty && !context.isDisposed ? context.save() : null);
-    return (this.saving = this.saving.then(write, write));
+  async follow({ replaced = [], warning }) {
+    if (warning) this.lab.Notification.warning(warning, { autoClose: false });
+    await this.saveAll();
+    for (const context of this.contexts()) await this.work.alone(() => this.savers.get(context)?.catchUp());
+    for (const path of replaced) await this.reopen(path);
   }
 
   async saveAll() {
-    for (const context of this.contexts()) await this.save(context);
+    for (const context of this.contexts()) if (context.model.dirty) await context.save();
   }
 
   async download() {
@@ -130,7 +142,8 @@ class Site {
   async bringBack(chosen) {
     const files = await unpack(chosen);
     await this.saveAll();
-    const { changed, kept } = await this.work.bringBack(files);
+    const { changed, kept } = await this.work.alone(() => this.work.bringBack(files));
+    this.work.announce({ replaced: changed });
     for (const path of changed) await this.reopen(path);
     const notebooks = changed.filter((path) => path.endsWith(".ipynb"));
     const loaded = changed.length ? `Loaded ${(notebooks.length ? notebooks : changed).join(", ")}.` : "";
@@ -151,7 +164,8 @@ class Site {
     if (!answer.button.accept) return;
     await this.saveAll();
     await this.close(path);
-    const kept = await this.work.reset(path, original);
+    const kept = await this.work.alone(() => this.work.reset(path, original));
+    this.work.announce({ replaced: [path] });
     this.documents.openOrReveal(path);
     this.lab.Notification.success(`Your old copy is ${kept}`, { autoClose: 10000 });
   }
@@ -165,6 +179,7 @@ class Site {
     const context = this.contexts().find((open) => open.path === path);
     if (!context) return false;
     await context.sessionContext.shutdown();
+    if (context.model.dirty) await context.save(); // typed while the kernel was stopping
     for (const widget of [...this.app.shell.widgets("main")]) {
       if (this.documents.contextForWidget(widget) === context) widget.dispose();
     }

@@ -36,7 +36,37 @@ function modelOf(path, bytes) {
 export class Work {
   // `contents` is JupyterLab's file service. It shows the site's copy of a file until the learner saves one.
   constructor(contents, baseUrl) {
-    Object.assign(this, { contents, baseUrl });
+    Object.assign(this, { contents, baseUrl, tabs: new BroadcastChannel(`${baseUrl}work/`), turn: Promise.resolve() });
+    const rename = contents.rename.bind(contents); // JupyterLite's replaces a file without a word
+    contents.rename = async (from, to) => {
+      const there = from !== to && (await this.stored(to));
+      if (there) await this.keep(to, there);
+      return rename(from, to);
+    };
+  }
+
+  // Tabs take turns to read and then write. A page that is not on https has no locks.
+  alone(job) {
+    const run = () => navigator.locks?.request(`${this.baseUrl}work/`, job) ?? job();
+    return (this.turn = this.turn.then(run, run));
+  }
+
+  // Tells the other tabs that the storage changed. `replaced` lists files that now want a new kernel.
+  announce({ replaced, warning } = {}) {
+    this.tabs.postMessage({ replaced, warning });
+  }
+
+  // The learner's own copy, if there is one. Unlike `read`, this works offline.
+  async stored(path) {
+    const file = (await this.contents.get(parent(path), { content: true })).content.find((each) => each.path === path);
+    return file && file.type !== "directory" && file.content !== null ? bytesOf(file) : null;
+  }
+
+  // The file, unless it is gone or still has that time stamp.
+  async newerThan(path, seen) {
+    const stamp = (await this.contents.get(path, { content: false }).catch(() => null))?.last_modified;
+    const bytes = stamp && stamp !== seen && ((await this.stored(path)) ?? (await this.original(path).catch(() => null)));
+    return bytes && { stamp, bytes, json: parsed(bytes)?.cells ? parsed(bytes) : null };
   }
 
   async read(path) {
@@ -96,7 +126,7 @@ export class Work {
 
   // Puts back the site's copy, and forgets its exercises. Returns where the old copy went.
   async reset(path, original) {
-    const kept = await this.keep(path, await this.read(path));
+    const kept = await this.keep(path, (await this.stored(path)) ?? original);
     await this.contents.delete(path); // the site's copy shows again, and follows new versions
     const progress = parsed(await this.read(PROGRESS));
     if (progress?.exercises) {
@@ -115,7 +145,7 @@ export class Work {
         await this.keep(path.slice(BACKUPS.length + 1), bytesOf(modelOf(path, bytes)));
         continue;
       }
-      const old = saved.has(path) ? await this.read(path) : await this.original(path);
+      const old = saved.has(path) ? ((await this.read(path)) ?? (await this.stored(path))) : await this.original(path);
       if (old && same(bytesOf(modelOf(path, old)), bytesOf(modelOf(path, bytes)))) continue;
       if (isProgress(path)) bytes = merged(parsed(old), parsed(bytes));
       else if (saved.has(path)) kept.push(await this.keep(path, old));
