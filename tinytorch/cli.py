@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import io
 import os
+import shlex
 import sys
 import sysconfig
 from collections.abc import Sequence
@@ -33,6 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         args = argparse.Namespace(func=_lab, words=words[1:])
     else:
         args = parser.parse_args(words or ["--help"])
+    args.typed = shlex.join(words)  # the marks file keeps it
     try:
         return args.func(args) or 0
     except (_folder.Refused, OSError) as error:

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 from tinytorch.cli import main
 from tinytorch.course._grading.commands import review
-from tinytorch.course._grading.marks.store import open_marks
+from tinytorch.course._grading.marks.file import open_marks
 
 MODULE = """
 from tinytorch.course import Lesson, Wrong
@@ -131,10 +131,11 @@ def fetch(address, form=None):
         return reply.status, reply.read().decode()
 
 
-def answers_on(address):
-    """By student: their part of the marking page, and what its form sends beside the mark."""
+def answers_on(address, who=None):
+    """By student, or all of `who`'s: a part of the marking page, and what its form sends beside the mark."""
     parts = re.findall(r'<h3>(.*?)</h3>(.*?)data-state="(.*?)"', fetch(address)[1], re.DOTALL)
-    return {html.unescape(name): (part, json.loads(html.unescape(state))) for name, part, state in parts}
+    found = [(html.unescape(name), (part, json.loads(html.unescape(state)))) for name, part, state in parts]
+    return [answer for name, answer in found if name == who] if who else dict(found)
 
 
 def read_rows(path, **options):

@@ -104,7 +104,7 @@ def test_a_marks_file_of_version_1_opens_whole(here):
 def test_no_other_file_is_taken_for_a_marks_file(here):
     write(here, {"a.ipynb": "", "notes.txt": "my notes" * 100, "short.txt": "x"})
     for name, statement in {
-        "old.sqlite": "PRAGMA user_version = 2",
+        "old.sqlite": "PRAGMA user_version = 3",
         "other.db": "CREATE TABLE t (x)",
     }.items():
         with contextlib.closing(sqlite3.connect(name)) as database:

@@ -98,7 +98,7 @@ def test_canvas(graded, tmp_path):
     assert run.status == 0 and "scaled" in run.err and "Noël" in run.err
     assert Path("up/hw-grades.csv").read_bytes() == CANVAS_BOOK.format(14, '"6"', 0, "").encode()
     pages = uploaded()
-    assert "3 / 7" in pages["libo_LATE_12_32_feedback.html"] and len(pages) == 3
+    assert "3 / 7" in pages["libo_LATE_12_32_feedback.ipynb"] and len(pages) == 3
     export("canvas", "--gradebook", "book.csv", "--zero-missing")
     assert Path("up/hw-grades.csv").read_bytes() == CANVAS_BOOK.format(14, '"6"', 0, 0).encode()
 
@@ -116,7 +116,7 @@ def test_anonymous_work_on_canvas_is_reported_rather_than_given_0(graded, tmp_pa
     }
     run = export("canvas", "--gradebook", "book.csv")
     assert run.status == 1 and "anon_xyz" in run.err
-    assert set(uploaded()) == {"anon_abc_1_feedback.html", "LATE_anon_xyz_2_feedback.html"}
+    assert set(uploaded()) == {"anon_abc_1_feedback.ipynb", "LATE_anon_xyz_2_feedback.ipynb"}
     assert export("canvas", "--gradebook", "book.csv", "--zero-missing").status == 2
 
 

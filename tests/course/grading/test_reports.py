@@ -11,7 +11,7 @@ from support.grading import MODULE, SETUP, SOLVED, WRONG_CENTRE, grade, notebook
 
 from tinytorch.course._checking.evaluate import NOT_YET, Result
 from tinytorch.course._grading.marks.records import Assignment, Grade, Mark, Question
-from tinytorch.course._grading.marks.term import Row
+from tinytorch.course._grading.marks.rows import Row
 from tinytorch.course._grading.reports import outputs
 from tinytorch.course._grading.reports.misconceptions import misconceptions
 

@@ -93,4 +93,4 @@ def listed(name, id, *aliases):
 )
 def test_who_is_one_student(first, second, are_one):
     register = Register([], {"first": first, "second": second})
-    assert (register[first[0].key] is register[second[0].key]) == are_one
+    assert (register[first[0]] is register[second[0]]) == are_one

@@ -173,7 +173,7 @@ def test_an_unmarked_answer_is_no_zero_and_partial_credit_shows(here):
         "0.3",
     ]
     with zipfile.ZipFile("up/essay-feedback.zip") as pages:
-        assert pages.namelist() == ["cy_103_903_feedback.html"]
+        assert pages.namelist() == ["cy_103_903_feedback.ipynb"]
 
 
 def test_a_mark_survives_regrading_and_a_changed_answer_waits_again(here):

@@ -1,4 +1,4 @@
-"""The instructor's commands: `grade`, `review`, `marks`, `override`, `export` and `assignment`.
+"""The instructor's commands: `grade`, `review`, `marks`, `export`, `assignment`, and those that mend marks.
 
 Only their arguments are defined here. The rest is imported when one of them runs. Imports point down
 this list: commands, reports, running, marks, intake.
@@ -27,6 +27,7 @@ def add_commands(subparsers: Any) -> None:
     _add_review(subparsers)
     _add_marks(subparsers)
     _add_override(subparsers)
+    _add_mending(subparsers)
     _add_export(subparsers)
     _add_assignment(subparsers)
 
@@ -39,8 +40,8 @@ def _add_grade(subparsers: Any) -> None:
         description="Run each notebook in its own process and temporary folder, then check its answers on "
         "fresh inputs. It reads the zip that Canvas, Moodle or Gradescope exports; `export` sends the grades "
         "back. This runs the students' code with your rights: it is not a security sandbox.",
-        epilog="Exit status: 0, or 1 if a score is under --min-score, 2 if grading could not be done, "
-        "130 after Ctrl-C. The same command then goes on where it stopped.",
+        epilog="Exit status: 0, or 1 if work is unassigned or a score is under --min-score, 2 if grading "
+        "could not be done, 130 after Ctrl-C. The same command then goes on where it stopped.",
     )
     add = parser.add_argument
     add("paths", nargs="+", type=Path, metavar="PATH", help="notebooks, folders or zip archives")
@@ -61,6 +62,8 @@ def _add_grade(subparsers: Any) -> None:
         help="grade only this student, or a lone notebook as theirs; may be repeated")  # fmt: skip
     add("--only", action="append", default=[], metavar="EXERCISE",
         help="change only this exercise's marks; may be repeated")  # fmt: skip
+    add("--sections", action="store_true", help="the top folders are sections of the class, not students")
+    add("--force", action="store_true", help="grade work that seems to belong to another assignment")
 
     add = options.add_results(parser).add_argument
     add("--json", action="store_true", help="print the scores as JSON")
@@ -101,6 +104,29 @@ def _add_override(subparsers: Any) -> None:
     options.add_results(parser)
 
 
+def _add_mending(subparsers: Any) -> None:
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        parser = _add(subparsers, name, "mending", name, help=summary)
+        parser.add_argument("marks", **_MARKS)
+        return parser
+
+    history = command("history", "list every submission, which counts and why, and the commands so far")
+    assign = command("assign", "make a submission count, or say whose it is")
+    remove = command("remove", "set stray submissions aside, so that they count for nobody")
+    undo = command("undo", "take back the last command that changed the marks file")
+    submission = "its number in `history`, or its file's name"
+    assign.add_argument("submission", metavar="SUBMISSION", help=submission)
+    assign.add_argument("students", nargs="*", metavar="WHO", help="a student, or each of a group")
+    assign.add_argument("--new", metavar="NAME", help="a student whom the marks file does not know")
+    remove.add_argument("submissions", nargs="*", metavar="SUBMISSION", help=submission)
+    undo.add_argument("--redo", action="store_true", help="restore what was last taken back")
+    for parser in (history, remove):
+        parser.add_argument("--student", metavar="WHO", help="all of this student's")
+        parser.add_argument("--lesson", help="all for this assignment")
+    for parser in (assign, remove, undo):
+        options.add_results(parser)
+
+
 def _add_export(subparsers: Any) -> None:
     summary = "send grades and feedback back to Canvas or Moodle, or build an autograder for Gradescope"
     export = subparsers.add_parser("export", help=summary, description=summary)
@@ -119,6 +145,8 @@ def _add_export(subparsers: Any) -> None:
         add("--lesson", help="the assignment, if the marks hold several")
         add("--gradebook", type=Path, metavar="FILE", help=f"the {gradebook} that you exported, as CSV")
         add("--column", metavar="HEADING", help="where the grades go (default: by the assignment's title)")
+        add("--out-of", type=options.positive(float), metavar="POINTS",
+            help="the platform's maximum grade, where the gradebook does not give it")  # fmt: skip
         add("--zero-missing", action="store_true", help="give 0 for missing work (default: leave it blank)")
 
     parser = _add(platforms, "gradescope", help="build an autograder for one lesson")
@@ -146,21 +174,26 @@ def _add_assignment(subparsers: Any) -> None:
     )
 
 
-def _add(subparsers: Any, name: str, module: str = "", **texts: str) -> argparse.ArgumentParser:
+def _add(
+    subparsers: Any, name: str, module: str = "", function: str = "main", **texts: str
+) -> argparse.ArgumentParser:
     parser: argparse.ArgumentParser = subparsers.add_parser(name, **{"description": texts["help"]} | texts)
     parser.register("action", None, options.Once)
-    parser.set_defaults(func=_command(f"commands.{module or name}"))
+    parser.set_defaults(func=_command(f"commands.{module or name}", function), typed=name)
     return parser
 
 
-def _command(module: str) -> Callable[[argparse.Namespace], int]:
+def _command(module: str, function: str = "main") -> Callable[[argparse.Namespace], int]:
     def run(arguments: argparse.Namespace) -> int:
         try:
-            return int(importlib.import_module(f"{__name__}.{module}").main(arguments))
+            return int(getattr(importlib.import_module(f"{__name__}.{module}"), function)(arguments))
         except KeyboardInterrupt:
             return 130
         except (GradingError, OSError) as error:
-            print(f"tinytorch {module.rpartition('.')[2]}: {error}", file=sys.stderr)
+            print(
+                f"tinytorch {module.rpartition('.')[2] if function == 'main' else function}: {error}",
+                file=sys.stderr,
+            )
             return 2
 
     return run

@@ -10,123 +10,190 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from ...._base.files import write_atomically
 from ..intake.files import Submission
-from ..intake.roster import words
-from ..intake.students import Person
+from ..intake.roster import Member
 from ..intake.submissions import find_submissions
-from ..limits import NOTEBOOK_BYTES, GradingError, megabytes
-from ..marks.records import UNKNOWN, Assignment, Grade
+from ..intake.written import without_lines
+from ..limits import GradingError, megabytes
+from ..marks.records import CHOSEN, UNKNOWN, Assignment, Decision, Grade, Mark
 from ..marks.register import Student
-from ..marks.store import Store
+from ..marks.rows import Row
+from ..marks.store import LATEST, Store
 from ..marks.term import Term
 from ..reports.terminal import say
 from ..running import machine
 from ..running.pool import Setup, grade_all
+from . import filing, owners, rosters
+from .screening import screen
 
 
 class Batch:
-    def __init__(self, arguments: argparse.Namespace, setup: Setup, store: Store) -> None:
-        self._setup, self._store, self._term = setup, store, Term(store)
+    """Making one stores the rosters and the settings, or raises and stores nothing."""
+
+    def __init__(self, arguments: argparse.Namespace, setup: Setup, store: Store, term: Term) -> None:
+        self._setup, self._store, self._editions = setup, store, store.editions()
         self._only = [_exercise_id(setup, wanted) for wanted in arguments.only]
-        self._owner: Student | None = None  # of a lone notebook, whose name does not tell
-        found = [self._renamed(item) for item in _find(arguments.paths, setup.scratch)]
-        self.submissions = self._chosen(found, arguments.student) if arguments.student else found
-        self._locations = {store.locate(item.file) for item in self.submissions}
+        self._assignments = {lesson.name: Assignment.of(lesson) for lesson in setup.lessons}
+        self._owners: list[Student] = []  # of a notebook that was given by hand
+        found = screen(_find(arguments.paths, setup.scratch), setup, store, term, arguments.force)
+        lessons = [name for lesson in setup.lessons for name in (lesson.name, Path(lesson.notebook).stem)]
+        with store.change():
+            self._term = term = self._set_up(arguments, found, term)
+            found = owners.name_plain_files(found, store, term, lessons, arguments.sections)
+            if arguments.student:
+                found, self._owners = owners.select(found, arguments.student, store, term)
+            found = filing.number(found, self._candidates(found), store.command)
+            self.submissions = found if self._owners else filing.bring_together(found, store.grades(), store)
+        self._term = Term(store, [Member(p) for student in self._owners for p in student.people[:1]])
+        self._owners = [self._term.register[student.people[0]] for student in self._owners]
+        self._rows = {row.number: row for row in self._term.history}
+        self._all = self.submissions + self._other_work(len(found) > 1 and not arguments.student)
         self._run = _digest_of_options(setup, [self._only, arguments.student, arguments.paths])
-        self._works = [_digest_of_work(item) for item in self.submissions]
+        self._works = [ascii((item.file, item.person.key, item.digest)) for item in self._all]
         done = store.finished(self._run)
         # By index in `submissions`: the number in the marks file.
         self.saved = {index: done[work] for index, work in enumerate(self._works) if work in done}
         self.pending: list[Grade] = []
 
+    def _set_up(self, arguments: argparse.Namespace, found: list[Submission], term: Term) -> Term:
+        if arguments.due and not any(item.origin.time for item in found):
+            raise GradingError(
+                "--due needs the times in an export from Gradescope, Blackboard or Brightspace. Canvas's "
+                "files say who was late, and so does Moodle's worksheet, given as --roster."
+            )
+        store, roster = self._store, rosters.read_rosters(arguments.roster)
+        store.put_setting("seed", self._setup.seed)
+        for name in sorted({item.assignment for item in found} - {""}):
+            if arguments.due:
+                store.put_setting(f"due {name}", arguments.due)
+            if roster:
+                if not (fits := rosters.fit(roster, term, name, found)):
+                    say(
+                        f"The worksheet's numbers are not those of {name}, so it is only a list of the class."
+                    )
+                rosters.enrol(store, name, roster, is_its_own=bool(fits))
+            elif name not in term.rosters and LATEST in term.rosters:
+                rosters.enrol(store, name, term.rosters[LATEST])
+        if roster:
+            rosters.enrol(store, LATEST, roster)
+        return Term(store) if roster else term
+
+    def _candidates(self, found: list[Submission]) -> list[Submission]:
+        """The stored submissions that these may be. One that another student has by right stays theirs."""
+        rows = self._term.history
+        if self._owners:
+            people = {person for student in self._owners for person in student.people}
+            rows = [
+                row
+                for row in rows
+                if row.grade.submission.location == found[0].location
+                and (row.person in people or row.doubt or _is_stray(row))
+            ]
+        return [row.grade.submission for row in rows]
+
+    def _other_work(self, is_class: bool) -> list[Submission]:
+        """A mended exercise must reach these students' other notebooks too, and e-mailed ones."""
+        term, found = self._term, {}
+        numbers, names = {i.number for i in self.submissions}, {i.assignment for i in self.submissions}
+        theirs = {(term.register.get(p), i.assignment) for i in self.submissions for p in term.owners(i)}
+        for row in [] if self._owners else term.history:
+            item, path = row.grade.submission, self._setup.scratch / f"kept-{row.number}"
+            is_given = is_class and row.standing == CHOSEN and row.assignment in names
+            is_due = is_given or (row.student, row.assignment) in theirs
+            if not is_due or row.number in numbers or row.grade.error or row.is_removed:
+                continue
+            if content := self._store.notebook(item.digest):
+                write_atomically(path, content)
+                found[row.number] = replace(item, path=path)
+            elif row.standing == CHOSEN:  # version 1 kept no copy
+                say(f"To regrade {item.file} too, name it with --student {row.student.label!r}.")
+        return list(found.values())
+
     def grade(self, jobs: int | None) -> bool:
         """Returns False after Ctrl-C."""
-        setup, unrecognised = self._setup, {}
-        waiting = [index for index in range(len(self.submissions)) if index not in self.saved]
+        setup = self._setup
+        waiting = [index for index in range(len(self._all)) if index not in self.saved]
         if self.saved:
-            say(f"Resuming: {len(self.saved)} of {len(self.submissions)} were finished before.")
+            say(f"Resuming: {len(self.saved)} of {len(self._all)} were finished before.")
         if machine.spare_memory() < setup.allowed.memory:
             say(f"This machine cannot spare the {megabytes(setup.allowed.memory)} that --memory allows.")
         bar = tqdm(
-            total=len(self.submissions),
+            total=len(self._all),
             initial=len(self.saved),
             desc="Grading",
             unit=" notebook",
             mininterval=0.1 if sys.stderr.isatty() else 10,  # a log file keeps every update
-            disable=len(self.submissions) == 1,
+            disable=len(self._all) == 1,
         )
 
         def report(position: int, grade: Grade) -> None:
-            if grade.assignment is UNKNOWN:
-                unrecognised[waiting[position]] = grade
-            else:
-                self._save(waiting[position], grade)
+            with self._store.change():
+                self.saved[waiting[position]] = number = self._save(grade)
+                if not grade.is_pending:
+                    self._store.finish(self._run, self._works[waiting[position]], number)
+            self.pending += [grade] * grade.is_pending
             bar.update()
 
         jobs = jobs or (1 if setup.gpu else machine.default_jobs(setup.allowed))
         with bar, contextlib.suppress(KeyboardInterrupt):
-            grade_all([self.submissions[index] for index in waiting], setup, jobs, report)
-        if len(self.saved) + len(unrecognised) < len(self.submissions):
-            return False
-        self._share_the_total(unrecognised)
-        return True
+            grade_all([self._all[index] for index in waiting], setup, jobs, report)
+        return len(self.saved) == len(self._all)
 
     def end(self) -> None:
         """The same command will grade everything again, unless something is left to resume."""
         if not self.pending:
             self._store.end_run(self._run)
 
-    def _save(self, index: int, grade: Grade) -> None:
-        if self._owner:
-            person = self._term.person_for(self._owner, grade.assignment.name)
-            grade = replace(grade, submission=_handed_in_by(person, grade.submission))
-        self.saved[index] = self._store.save(
-            grade, self._locations, self._only, (self._run, self._works[index])
+    def _save(self, grade: Grade) -> int:
+        item, old = grade.submission, self._rows.get(grade.submission.number)
+        if grade.assignment.name != item.assignment:
+            assignment = self._assignments.get(item.assignment, UNKNOWN)
+            grade = Grade.failed(item, assignment, grade.error or "The notebook was not recognised.")
+        if not (old and grade.error and not old.grade.error):  # a run that fails takes no marks away
+            self._store.put_assignment(grade.assignment)
+            item = replace(item, number=self._store.save(grade, self._marks(grade, old)))
+        if self._owners:
+            people = [self._term.person_for(student, item.assignment) for student in self._owners]
+            self._store.decide(item.number, Decision(CHOSEN, tuple(people)))
+        return item.number
+
+    def _marks(self, grade: Grade, old: Row | None) -> list[Mark]:
+        """Those to store. With --only, the others stay as they were."""
+        item, marks = grade.submission, []
+        is_same_file = old and old.grade.submission.digest == item.digest
+        base = old or (self._predecessor(item) if self._only else None)
+        before = {mark.result.id: mark for mark in base.grade.marks} if base and not base.grade.error else {}
+        for question, mark in zip(grade.assignment.questions, grade.marks):
+            earlier = before.get(question.id)
+            # The answer in an unchanged file is the same, however the text around it has been mended.
+            is_marked = (
+                is_same_file and earlier and earlier.answer and earlier.hand and not earlier.is_outdated
+            )
+            if earlier and (is_marked or (self._only and question.id not in self._only)):
+                marks += [] if old else [earlier]
+            elif mark.answer:
+                tasks = [q.task for each in self._editions for q in each.questions if q.id == question.id]
+                marks.append(Mark.written(question, without_lines(mark.answer, "\n".join(tasks))))
+            else:
+                marks.append(mark)
+        return marks
+
+    def _predecessor(self, item: Submission) -> Row | None:
+        """The work that a new notebook replaces."""
+        students = set(self._owners or map(self._term.register.get, self._term.owners(item)))
+        rows = [r for r in self._term.history if r.student in students and r.assignment == item.assignment]
+        rows = [row for row in rows if row.why and not row.grade.error]
+        return max(
+            rows,
+            key=lambda r: (r.grade.submission.location == item.location, r.counts, r.number),
+            default=None,
         )
-        self.pending += [grade] * grade.is_pending
-
-    def _share_the_total(self, unrecognised: dict[int, Grade]) -> None:
-        """If the class handed in one lesson, a file that could not be recognised is out of the same total."""
-        stored = self._store.grades() if unrecognised else {}
-        shared = {stored[number].assignment for number in self.saved.values() if number in stored} - {UNKNOWN}
-        for index, grade in unrecognised.items():
-            before = {
-                old.assignment for old in stored.values() if old.submission.file == grade.submission.file
-            }
-            [assignment] = next((found for found in (shared, before) if len(found) == 1), [UNKNOWN])
-            self._save(index, Grade.failed(grade.submission, assignment, grade.error or ""))
-
-    def _renamed(self, item: Submission) -> Submission:
-        """In `grade class/ada/homework.ipynb`, the student is not called "homework"."""
-        if item.person.platform or not self._store.path:
-            return item
-        known = {row.grade.submission.person.key: row.grade.submission for row in self._term.rows}
-        if item.person.key in known:
-            return item
-        folders = Path(item.file).absolute().parts[:-1]
-        is_named_by_file = len(item.parts) < 2
-        for folder in reversed(folders[-3:] if is_named_by_file else ()):
-            if Person(folder).key in known:
-                return _handed_in_by(Person(folder), item)
-        common = [Path(lesson.notebook or lesson.name).stem for lesson in self._setup.lessons]
-        common += [Path(other.name).stem for other in known.values()]
-        if is_named_by_file and not item.parts and words(item.person.name) in map(words, common):
-            return _handed_in_by(Person(folders[-1]), item)
-        return item
-
-    def _chosen(self, found: list[Submission], wanted: list[str]) -> list[Submission]:
-        if len(found) == len(wanted) == 1 and not found[0].person.platform and self._term.register.students:
-            self._owner = self._term.register.find(wanted[0])
-            return found
-        register = Term(self._store, [item.person for item in found]).register
-        students = [register.find(text) for text in wanted]
-        for student in set(students) - {register[item.person.key] for item in found}:
-            raise GradingError(f"{student.label} has no work among these files.")
-        return [item for item in found if register[item.person.key] in students]
 
 
-def _handed_in_by(person: Person, item: Submission) -> Submission:
-    return replace(item, origin=replace(item.origin, person=person))
+def _is_stray(row: Row) -> bool:
+    """It was graded without --student, and taken for the work of a student named like the file."""
+    return not row.student.id and not row.standing and row.grade.submission.name.startswith(row.student.name)
 
 
 def _find(arguments: list[Path], scratch: Path) -> list[Submission]:
@@ -157,11 +224,3 @@ def _digest_of_options(setup: Setup, others: object) -> str:
     lessons = [lesson.name for lesson in setup.lessons]
     options = lessons, modules, data, setup.seed, setup.allowed, setup.gpu, others
     return hashlib.sha256(ascii(options).encode()).hexdigest()
-
-
-def _digest_of_work(item: Submission) -> str:
-    digest = hashlib.sha256(ascii((item.file, item.origin, item.error)).encode())
-    if item.path:
-        with contextlib.suppress(OSError), item.path.open("rb") as file:  # grading will say what is wrong
-            digest.update(file.read(NOTEBOOK_BYTES))
-    return digest.hexdigest()

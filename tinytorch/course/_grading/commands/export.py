@@ -6,39 +6,44 @@ from pathlib import Path
 from ..intake.roster import Roster
 from ..intake.students import CANVAS, MOODLE
 from ..limits import GradingError
+from ..marks.file import open_marks
 from ..marks.records import Assignment
 from ..marks.register import Student
-from ..marks.store import open_marks
-from ..marks.term import Row, Term
+from ..marks.rows import Row
+from ..marks.term import Term
 from ..reports import platforms
 from ..reports.outputs import Outputs
 from ..reports.terminal import say, some
+from .rosters import fit
 
 
 def main(arguments: argparse.Namespace) -> int:
     book = _read_gradebook(arguments)
     with open_marks(arguments.marks) as store, Outputs(store) as outputs:
-        term = Term(store, [entry.person for entry in book.entries] if book else [])
+        term = Term(store, book.members() if book else [])
         assignment = _assignment(term, arguments.lesson, book)
         rows = {student: own[assignment.name] for student, own in term.counted([assignment.name]).items()}
         left_out = [f"{s.label}, who is not fully marked yet" for s, row in rows.items() if not row.is_final]
+        unassigned = [row for row in term.unassigned if row.assignment == assignment.name]
+        left_out += [f"submission {row.number}, which is nobody's yet" for row in unassigned]
+        handed_in = [row for row in rows.values() if row.number and row.is_final]
         if book:
             left_out += _fill(book, term, assignment, rows, arguments)
             path = _target(arguments, assignment, "grades.csv")
             say(f"Gradebook to import: {outputs.write(path, book.sheet.to_bytes())}")
-        handed_in = [row for row in rows.values() if row.number and row.is_final]
-        names = {row: platforms.feedback_name(row, arguments.platform) for row in handed_in}
-        if pages := {name: row for row, name in names.items() if name}:
-            path = outputs.write(
-                _target(arguments, assignment, "feedback.zip"), platforms.feedback_zip(pages)
-            )
+        if book and book.platform == MOODLE:  # any other number may be a group's, and some participant's too
+            listed = {term.register[entry.person] for entry in book.entries}
+            handed_in = [row for row in handed_in if row.student in listed]
+        files = {row: platforms.feedback_file(row, arguments.platform) for row in handed_in}
+        if pages := dict(filter(None, files.values())):
+            path = outputs.write(_target(arguments, assignment, "feedback.zip"), platforms.zipped(pages))
             say(f"Feedback to upload, for {len(pages)} students: {path}")
         elif not book and not left_out:
             raise GradingError(
                 f"No work for {assignment.name} came from {arguments.platform.title()}'s export."
             )
-    if unnamed := [row.student.label for row, name in names.items() if not name]:
-        say(f"No feedback, since the platform has no file of theirs to attach it to: {some(unnamed)}")
+    if unnamed := [row.student.label for row, file in files.items() if not file]:
+        say(f"No feedback, since the platform has no notebook of theirs to attach it to: {some(unnamed)}")
     if left_out:
         say(f"No grade goes back for {len(left_out)}: {some(left_out)}")
     return 1 if left_out else 0
@@ -46,8 +51,10 @@ def main(arguments: argparse.Namespace) -> int:
 
 def _read_gradebook(arguments: argparse.Namespace) -> Roster | None:
     if not arguments.gradebook:
-        if arguments.column or arguments.zero_missing:
-            raise GradingError("--column and --zero-missing apply to a gradebook. Add --gradebook FILE.")
+        if arguments.column or arguments.zero_missing or arguments.out_of:
+            raise GradingError(
+                "--column, --out-of and --zero-missing apply to a gradebook. Add --gradebook FILE."
+            )
         return None
     book = Roster(arguments.gradebook)
     if (book.platform == CANVAS) != (arguments.platform == CANVAS):
@@ -61,8 +68,8 @@ def _read_gradebook(arguments: argparse.Namespace) -> Roster | None:
 def _assignment(term: Term, wanted: str | None, book: Roster | None) -> Assignment:
     choices = [term.assignment(wanted)] if wanted else list(term.assignments.values())
     if book and book.platform == MOODLE:  # a worksheet's numbers belong to one assignment
-        keys = {entry.person.key for entry in book.entries}
-        choices = [each for each in choices if _suits(term.rows_of([each.name]), keys)]
+        fits = {each: fit(book.members(), term, each.name) for each in choices}
+        choices = [each for each in choices if fits[each] == max(1, *fits.values())]
         if not choices:
             raise GradingError(
                 f"{book.sheet.path} is the worksheet of another assignment: its numbers differ."
@@ -72,20 +79,20 @@ def _assignment(term: Term, wanted: str | None, book: Roster | None) -> Assignme
     return choices[0]
 
 
-def _suits(rows: list[Row], keys: set[str]) -> bool:
-    people = [row.grade.submission.person for row in rows if row.number]
-    numbered = {person.key for person in people if person.platform == MOODLE}
-    return not numbered or bool(numbered & keys)
-
-
 def _fill(
     book: Roster, term: Term, assignment: Assignment, rows: dict[Student, Row], arguments: argparse.Namespace
 ) -> list[str]:
     """Write the grades into `book`, and return the students who have a grade but no place in it."""
-    column = platforms.find_column(book, assignment, arguments.column)
+    worksheet = term.worksheets[assignment.name].values()
+    out_of = str(arguments.out_of or next((member.maximum for member in worksheet), ""))
+    column = platforms.find_column(book, assignment, arguments.column, out_of)
+    if arguments.out_of and arguments.out_of != column.maximum:
+        raise GradingError(f"The gradebook says that this is out of {column.maximum:g}. Leave --out-of out.")
     earned = {s: row for s, row in rows.items() if row.number or any(m.is_by_hand for m in row.grade.marks)}
-    listed = [(entry.row, term.register[entry.person.key]) for entry in book.entries]
+    listed = [(entry.row, term.register[entry.person]) for entry in book.entries]
     unplaced = earned.keys() - {student for _, student in listed}
+    if arguments.zero_missing and any(row.assignment == assignment.name for row in term.unassigned):
+        raise GradingError("--zero-missing could give 0 for work that is nobody's yet. `assign` that first.")
     if arguments.zero_missing and unplaced:
         raise GradingError(
             "--zero-missing could give 0 to a student who did hand in: the gradebook has no row that matches "
@@ -101,7 +108,12 @@ def _fill(
             book.sheet.fill(line, column.index, "0")
             filled += 1
     say(f"Filled in {book.header[column.index]!r} for {filled} of {len(listed)} students.")
-    if column.maximum and column.maximum != assignment.max_score:
+    if not column.maximum:
+        say(
+            f"The gradebook gives no maximum, so the scores are out of {assignment.max_score}. "
+            "If the platform has another maximum grade, do not import them: add it as --out-of."
+        )
+    elif column.maximum != assignment.max_score:
         say(f"Scores out of {assignment.max_score} were scaled to the gradebook's {column.maximum:g}.")
     return sorted(f"{student.label}, who is not in the gradebook" for student in unplaced)
 

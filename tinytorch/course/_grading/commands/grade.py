@@ -12,13 +12,15 @@ from pathlib import Path
 
 from ...._base.files import free_name, write_atomically
 from ..limits import GradingError
+from ..marks.file import open_marks
 from ..marks.records import Grade
-from ..marks.store import LATEST, Store, open_marks
-from ..marks.term import Row, Term
-from ..reports import gradebook, pages, terminal
+from ..marks.rows import Row
+from ..marks.store import Store
+from ..marks.term import Term
+from ..reports import changes, gradebook, pages, terminal
 from ..reports.terminal import say
 from .batch import Batch
-from .results import check_targets, read_rosters, write_results
+from .results import check_targets, write_results
 from .setting import make_setup
 
 
@@ -27,39 +29,51 @@ def main(arguments: argparse.Namespace) -> int:
     path = _marks_file(arguments)
     if arguments.only and not (path and path.exists()):
         raise GradingError("--only regrades part of earlier marks. Name their file with --marks.")
-    with open_marks(path, create=True) as store:
-        batch, is_done = _run(arguments, store)
+    with open_marks(path, create=True, words=arguments.typed) as store:
+        before = Term(store)
+        batch, is_done = _run(arguments, store, before)
         term = Term(store)
         rows = _rows_of(batch, term)
         if not is_done:
-            return _stopped(arguments, store, term, rows, len(batch.submissions))
-        names = {row.grade.assignment.name for row in rows}
-        write_results(arguments, store, term, names)
-        batch.end()
-        if arguments.json:
-            print(json.dumps([row.grade.as_json() for row in rows], indent=2))
+            _stopped(arguments, store, term, rows, len(batch.submissions))
         else:
-            terminal.show(terminal.scores(rows))
-        terminal.say_who_is_missing(term.rows_of(names))
-        terminal.say_what_is_waiting(term, names, path)
+            _report(arguments, store, term, rows)
+            batch.end()
+        is_unassigned = changes.say_what_is_unassigned(term, {row.assignment for row in rows}, path)
         if path:
-            kept = sum(row.number is not None for row in term.rows)
-            say(f"Marks are kept in {path}: {len(rows)} from this run, and {kept} in all.")
-        if arguments.seed is None:
-            say(f"To repeat these grades, add --seed {store.seed}")
+            numbers = {row.number for row in rows}
+            changes.say_what_is_set_aside([row for row in term.history if row.number in numbers], term, path)
+            changes.say_what_changed(before, term, ["undo", path])
+    if not is_done:
+        return 130
     if batch.pending:
         files = terminal.some([grade.submission.file for grade in batch.pending])
         raise GradingError(f"{files}: {batch.pending[0].error}")
     under = [row for row in rows if row.grade.percent < (arguments.min_score or 0)]
     if under:
         say(f"{len(under)} of {len(rows)} scored under {arguments.min_score:g}%.")
-    return 1 if under else 0
+    return 1 if under or (is_unassigned and path) else 0
+
+
+def _report(arguments: argparse.Namespace, store: Store, term: Term, rows: list[Row]) -> None:
+    names = {row.assignment for row in rows}
+    write_results(arguments, store, term, names)
+    if arguments.json:
+        print(json.dumps([row.grade.as_json() for row in rows], indent=2))
+    else:
+        terminal.show(terminal.scores(rows))
+    terminal.say_who_is_missing(term.rows_of(names))
+    terminal.say_what_is_waiting(term, names, store.path)
+    if store.path:
+        say(f"Marks are kept in {store.path}.")
+    if arguments.seed is None:
+        say(f"To repeat these grades, add --seed {store.setting('seed')}")
 
 
 def grade_files(arguments: argparse.Namespace) -> list[Grade]:
     """Grade, and keep nothing."""
     with open_marks(None) as store:
-        batch, is_done = _run(arguments, store)
+        batch, is_done = _run(arguments, store, Term(store))
         if not is_done:
             raise KeyboardInterrupt
         return [row.grade for row in _rows_of(batch, Term(store))]
@@ -76,49 +90,38 @@ def _marks_file(arguments: argparse.Namespace) -> Path | None:
     return next((path for path in beside if path.exists()), beside[0] if beside else None)
 
 
-def _run(arguments: argparse.Namespace, store: Store) -> tuple[Batch, bool]:
-    roster = read_rosters(arguments.roster)
+def _run(arguments: argparse.Namespace, store: Store, term: Term) -> tuple[Batch, bool]:
     # A student who is regraded meets the same inputs as the rest of the class did.
-    seed = next(seed for seed in (arguments.seed, store.seed, secrets.randbelow(10**9)) if seed is not None)
+    seed = (
+        int(store.setting("seed") or secrets.randbelow(10**9)) if arguments.seed is None else arguments.seed
+    )
     with (
         _termination_as_interrupt(),
         tempfile.TemporaryDirectory(prefix="tt", ignore_cleanup_errors=True) as scratch,
     ):
-        setup = make_setup(arguments, Path(scratch), seed)
-        if roster:
-            store.enrol([LATEST], roster)
-        batch = Batch(arguments, setup, store)
-        if arguments.due and not any(item.origin.time for item in batch.submissions):
-            raise GradingError(
-                "--due needs the times in an export from Gradescope, Blackboard or Brightspace. Canvas's "
-                "files say who was late, and so does Moodle's worksheet, given as --roster."
-            )
-        store.seed = seed
-        is_done = batch.grade(arguments.jobs)
-    names = {row.grade.assignment.name for row in _rows_of(batch, Term(store))}
-    enrolments, people = store.enrolments(), store.people()
-    latest = {people[key]: "" for key in enrolments.get(LATEST, ())}
-    store.enrol(names if roster else names - enrolments.keys(), roster or latest)
-    for name in names if arguments.due else ():
-        store.set_deadline(name, arguments.due)
-    return batch, is_done
+        batch = Batch(arguments, make_setup(arguments, Path(scratch), seed), store, term)
+        return batch, batch.grade(arguments.jobs)
 
 
 def _rows_of(batch: Batch, term: Term) -> list[Row]:
     """In the order of the files."""
-    rows = {row.number: row for row in term.rows}
-    return [rows[number] for _, number in sorted(batch.saved.items()) if number in rows]
+    rows = {row.number: row for row in reversed(term.history)}
+    return [rows[batch.saved[index]] for index in range(len(batch.submissions)) if index in batch.saved]
 
 
-def _stopped(arguments: argparse.Namespace, store: Store, term: Term, rows: list[Row], total: int) -> int:
-    say(f"Stopped after {len(rows)} of {total}. Seed {store.seed}.")
+def _stopped(arguments: argparse.Namespace, store: Store, term: Term, rows: list[Row], total: int) -> None:
+    say(f"Stopped after {len(rows)} of {total}. Seed {store.setting('seed')}.")
     if store.path:
         say(f"Those marks are kept in {store.path}. To go on, run the same command again.")
     if arguments.csv and rows:  # an unfinished gradebook must not replace a finished one
         path = free_name(arguments.csv.with_suffix(".partial.csv"))
-        write_atomically(path, gradebook.as_csv(gradebook.gradebook(term, rows), arguments.delimiter or ","))
+        write_atomically(
+            path,
+            gradebook.as_csv(
+                gradebook.gradebook(term, [row for row in rows if row.is_current]), arguments.delimiter or ","
+            ),
+        )
         say(f"Gradebook: {path}")
-    return 130
 
 
 @contextlib.contextmanager

@@ -1,17 +1,15 @@
-"""The options that `grade`, `marks` and `override` share: which files to make from the marks."""
+"""The options that the commands share: which files to make from the marks."""
 
 import argparse
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from ..intake.roster import Roster
-from ..intake.students import Person
 from ..limits import GradingError
 from ..marks.store import Store
 from ..marks.term import Term
-from ..reports import gradebook, pages
+from ..reports import changes, gradebook, pages
 from ..reports.outputs import Outputs
-from ..reports.terminal import say
+from ..reports.terminal import say, some
 
 
 def check_targets(arguments: argparse.Namespace) -> None:
@@ -28,26 +26,50 @@ def check_targets(arguments: argparse.Namespace) -> None:
         pages.check_folder(arguments.feedback)
 
 
-def read_rosters(paths: Sequence[Path]) -> dict[Person, str]:
-    """Everyone, with what the roster says about their lateness."""
-    return {entry.person: entry.late for path in paths for entry in Roster(path).entries}
+def finish(
+    arguments: argparse.Namespace,
+    store: Store,
+    before: Term,
+    assignments: Collection[str] = (),
+    undo: Sequence[str] = (),
+) -> None:
+    """End a command that changed marks without grading. Only a new file gets the `assignments`."""
+    term = Term(store)
+    changed = {row.assignment for pair in changes.changes(before, term) for row in pair if row}
+    written = write_results(arguments, store, term, assignments or changed, may_grow=False)
+    made = store.outputs().items()
+    stale = [path for path, (_, names) in made if changed.intersection(names) and path not in written]
+    if stale:
+        say(f"These do not show this yet: {some(stale)}. To renew one, give it to `marks`.")
+    changes.say_what_is_unassigned(term, ["", *term.assignments], store.path)
+    changes.say_what_changed(before, term, ["undo", store.path, *undo])
 
 
-def renew_results(arguments: argparse.Namespace, store: Store, term: Term, changed: Collection[str]) -> None:
-    write_results(arguments, store, term, changed)
-    if not (arguments.csv or arguments.totals or arguments.feedback) and store.outputs():
-        say("Files made earlier do not show this yet. To renew them, run `marks` with --csv or --feedback.")
+def assignments_in_targets(arguments: argparse.Namespace, store: Store) -> set[str]:
+    paths = [arguments.csv, arguments.feedback and pages.summary_in(arguments.feedback)]
+    return {name for path in paths if path for name in Outputs(store).assignments_in(path)}
 
 
 def write_results(
-    arguments: argparse.Namespace, store: Store, term: Term, assignments: Collection[str], only: bool = False
-) -> None:
-    """Unless `only` these assignments are wanted, a file keeps those that it had, and totals have all."""
-    delimiter = arguments.delimiter or ","
+    arguments: argparse.Namespace,
+    store: Store,
+    term: Term,
+    assignments: Collection[str],
+    may_grow: bool = True,
+    only: bool = False,
+) -> list[str]:
+    """Unless `only` these are wanted, a file keeps the assignments that it had, and totals have all.
+
+    Returns the locations of the gradebook and the summary.
+    """
+    delimiter, written = arguments.delimiter or ",", []
     with Outputs(store) as outputs:
 
         def shown_in(path: Path) -> list[str]:
-            return sorted({*assignments, *([] if only else outputs.assignments_in(path))})
+            had = [] if only else outputs.assignments_in(path)
+            written.append(store.locate(path))
+            grows = may_grow or "" in had or not had  # "" is in a file that `marks` made for the whole term
+            return sorted({*had, *(assignments if grows else ())})
 
         if arguments.csv:
             names = shown_in(arguments.csv)
@@ -58,5 +80,6 @@ def write_results(
             say(f"Totals: {outputs.write(arguments.totals, gradebook.as_csv(table, delimiter))}")
         if arguments.feedback:
             names = shown_in(pages.summary_in(arguments.feedback))
-            summary = pages.write_pages(arguments.feedback, term.rows_of(names), names, outputs)
+            summary = pages.write_pages(arguments.feedback, term, names, outputs)
             say(f"Feedback pages and class summary: {summary}")
+    return written

@@ -7,20 +7,24 @@ import secrets
 import sqlite3
 import threading
 import webbrowser
-from collections.abc import Iterator
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 from urllib.parse import quote, unquote
 
 from .. import limits, options
-from ..limits import GradingError
-from ..marks.records import HandMark, Mark
-from ..marks.store import Store, open_marks
-from ..marks.term import Row, Term
+from ..limits import GradingError, clip
+from ..marks.file import open_marks
+from ..marks.records import Assignment, HandMark, Mark, Question
+from ..marks.register import Student
+from ..marks.rows import Row
+from ..marks.store import Store
+from ..marks.term import Term
 from ..reports import pages
 from ..reports.terminal import say
-from .results import check_targets, renew_results
+from .results import assignments_in_targets, check_targets, finish
 
 _POLICY = (
     "default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'nonce-{}'; "
@@ -29,10 +33,15 @@ _POLICY = (
 
 
 def main(arguments: argparse.Namespace) -> int:
-    with open_marks(arguments.marks) as store:
+    with open_marks(arguments.marks, words=arguments.typed) as store:
         check_targets(arguments)
-        desk = Desk(store)
-        question = desk.term.question(arguments.question)[1].id if arguments.question else desk.first()
+        # The files that are to be renewed tell which assignment is meant.
+        desk = Desk(store, assignments_in_targets(arguments, store))
+        before = desk.term
+        question = before.question(arguments.question)[1].id if arguments.question else desk.first()
+        assignment = before.question(question)[0].name
+        if (arguments.csv or arguments.feedback) and assignment not in desk.assignments:
+            desk.assignments = {assignment}
         with serving(desk, arguments.port) as address, contextlib.suppress(KeyboardInterrupt):
             print(address + quote(question), flush=True)
             say(
@@ -43,75 +52,106 @@ def main(arguments: argparse.Namespace) -> int:
             while True:
                 threading.Event().wait(0.5)  # on Windows, Ctrl-C cannot end a wait that has no timeout
         with desk.lock:
-            renew_results(
-                arguments, store, Term(store), {desk.term.question(question)[0].name, *desk.touched}
-            )
+            finish(arguments, store, before, [assignment])
     return 0
+
+
+@dataclass
+class Answer:
+    """What takes one mark: one student's or one group's, in all of their notebooks that give it."""
+
+    rows: list[Row]
+    mark: Mark
+    set_aside: list[Row]  # their notebooks that do not count
+
+    @property
+    def students(self) -> list[Student]:
+        return list(dict.fromkeys(row.student for row in self.rows))
+
+    def state(self) -> dict[str, object]:
+        """It comes back with each save, so that an old tab cannot replace a newer mark."""
+        return {"student": _key(self.rows[0]), "answer": self.mark.digest, "given": _given(self.mark)}
 
 
 class Desk:
     """What the page can do. Requests come on threads of their own, and take turns by `lock`."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, assignments: Collection[str] = ()) -> None:
         self._store, self.term, self.lock = store, Term(store), threading.Lock()
-        self.touched: set[str] = set()  # assignments
+        self.assignments = assignments  # those in the menu, if not all
+        self._version = store.version()
 
-    def _menu(self) -> list[tuple[Any, int]]:
+    def _menu(self) -> list[tuple[Assignment, Question, int]]:
         """Each written question, and how many answers to it are waiting."""
-        written = [q for each in self.term.assignments.values() for q in each.questions if q.is_written]
-        return [(q, sum(mark.is_waiting for _, mark in self._answers(q.id))) for q in written]
+        shown = [each for name, each in self.term.assignments.items() if name in (self.assignments or [name])]
+        written = [(each, question) for each in shown for question in each.questions if question.is_written]
+        return [(each, q, sum(a.mark.is_waiting for a in self._answers(q.id))) for each, q in written]
 
     def first(self) -> str:
+        """Of the latest assignment in which something is waiting."""
         if not (menu := self._menu()):
-            raise GradingError("No assignment has a written question. To see an exercise, add its name.")
-        return str(max(menu, key=lambda item: item[1] > 0)[0].id)
+            raise GradingError("There is no written question to mark. To see an exercise, add its name.")
+        order = list(self.term.assignments)
+        return max(menu, key=lambda item: (item[2] > 0, order.index(item[0].name)))[1].id
 
-    def _answers(self, id: str) -> list[tuple[Row, Mark]]:
+    def _answers(self, id: str) -> list[Answer]:
         assignment, question = self.term.question(id)
-        rows = [own[assignment.name] for own in self.term.counted([assignment.name]).values()]
-        index = assignment.questions.index(question)
-        return [(row, row.grade.marks[index]) for row in rows if row.number or row.grade.marks[index].hand]
+        index, rows = assignment.questions.index(question), self.term.rows_of([assignment.name])
+        teams, aside = defaultdict(list), defaultdict(list)
+        for row in self.term.history:
+            if row.is_current:
+                teams[row.grade.submission.location, row.grade.submission.digest].append(row.student)
+            elif row.why and row.assignment == assignment.name:
+                aside[row.student].append(row)
+        answers: dict[object, Answer] = {}
+        for row in rows:
+            mark, item = row.grade.marks[index], row.grade.submission
+            if row.number or mark.hand:
+                key = *teams.get((item.location, item.digest), [row.student]), mark.digest, mark.hand
+                answer = answers.setdefault(key, Answer([], mark, aside.pop(row.student, [])))
+                answer.rows.append(row)
+                answer.mark = mark if mark.is_waiting else answer.mark
+        return list(answers.values())
 
     def page(self, id: str, nonce: str) -> bytes:
         self.term = Term(self._store)
         assignment, question = self.term.question(id or self.first())
-        answers = [(row, mark, _state(row, mark)) for row, mark in self._answers(question.id)]
-        values = {"assignment": assignment, "question": question, "answers": answers, "menu": self._menu()}
-        return pages.render("review.html", nonce=nonce, **values)
+        values = {"assignment": assignment, "question": question, "menu": self._menu()}
+        return pages.render("review.html", nonce=nonce, answers=self._answers(question.id), **values)
 
     def save(self, id: str, form: dict[str, Any]) -> dict[str, Any]:
         """`form` holds what was typed, and the state that the page was given."""
+        if self._version != self._store.version():  # another command has run
+            self.term, self._version = Term(self._store), self._store.version()
         assignment, question = self.term.question(id or self.first())
-        found = [pair for pair in self._answers(question.id) if _key(pair[0]) == form["student"]]
-        if not found or found[0][1].digest != form["answer"]:
+        found = [a for a in self._answers(question.id) if form["student"] in map(_key, a.rows)]
+        if not (answer := next((a for a in found if a.mark.digest == form["answer"]), None)):
             raise GradingError("This work has been graded again. Reload the page.")
-        row, mark = found[0]
-        if _given(self.term.hand_mark(row.student, question.id)) != form["given"]:
+        mark = answer.mark
+        if _given(mark) != form["given"]:
             raise GradingError("This mark has been changed elsewhere. Reload the page to see it.")
         try:
             score = options.points(form["score"]) if form["score"].strip() else None
         except ValueError:
             raise GradingError(f"Give a number from 0 to {mark.max_score}.") from None
-        comment = form["comment"].strip()
-        hand = HandMark(score, comment, mark.digest) if score is not None or comment else None
-        self.term.mark_by_hand(row.student, question.id, hand)
-        self.touched.add(assignment.name)
-        mark = replace(mark, hand=self.term.hand_mark(row.student, question.id))
+        hand = HandMark(score, clip(form["comment"].strip(), limits.MB), mark.digest)
+        with self._store.change():
+            for student in answer.students:
+                self.term.mark_by_hand(student, question.id, hand)
+        answer.mark = mark = replace(mark, hand=None if hand.is_empty else hand)
+        for row in answer.rows:
+            marks, index = row.grade.marks, assignment.questions.index(question)
+            marks[index] = replace(marks[index], hand=mark.hand)
         style = "waiting" if mark.is_waiting else "good" if mark.is_by_hand else "none"
-        return {"state": _state(row, mark), "style": style}
+        return {"state": answer.state(), "style": style}
 
 
 def _key(row: Row) -> str:
-    return row.grade.submission.person.key
+    return f"{row.person.key} {row.number}"
 
 
-def _given(hand: HandMark | None) -> list[object] | None:
-    return [hand.score, hand.comment] if hand else None
-
-
-def _state(row: Row, mark: Mark) -> dict[str, object]:
-    """It comes back with each save, so that an old tab cannot replace a newer mark."""
-    return {"student": _key(row), "answer": mark.digest, "given": _given(mark.hand)}
+def _given(mark: Mark) -> list[object] | None:
+    return [mark.score if mark.is_by_hand else None, mark.hand.comment] if mark.hand else None
 
 
 @contextlib.contextmanager

@@ -31,6 +31,14 @@ class Submission:
     path: Path | None = None
     error: str | None = None
     origin: Origin = Origin(Person(""))
+    doubt: str = ""  # why its path does not settle whose it is
+    assignment: str = ""
+    # In the marks file:
+    number: int = 0
+    location: str = ""
+    digest: str = ""  # of the file's bytes
+    hand_in: int = 0  # notebooks that came together share one, and later work has a higher one
+    is_gone: bool = False  # its folder was graded again, and no longer held it
 
     @property
     def person(self) -> Person:

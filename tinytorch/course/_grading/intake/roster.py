@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,6 +19,8 @@ _ID = re.compile(
 _FIRST_NAME = re.compile(r"(first|given|fore)names?|first|vorname|prenom|nombre|voornaam")
 _LAST_NAME = re.compile(r"(last|family|sur)name|last|nachname|nom(defamille)?|apellidos?|achternaam")
 _NAME = re.compile(r"(full|student|vollstandiger)?name|student|nom(bre|e)?complet?o?|nome|naam")
+_GROUP = re.compile(r"(group|team)(name)?|grupp[eo]|groupe|grupo|groep|equip[eo]")
+NUMBER = re.compile(r"\d+([.,]\d+)?")
 _IDENTIFIER = re.compile(r"(\D+?) ?(\d+)")
 _LATE = re.compile(r"\b(late|spat|verspatet|retard|tarde|retraso|atras\w+|laat|ritardo)\b")
 
@@ -26,6 +29,17 @@ def words(text: str) -> list[str]:
     """The words of a name or a heading, without capitals or accents."""
     letters = unicodedata.normalize("NFKD", text.casefold())
     return re.findall(r"[^\W_]+", "".join(c for c in letters if not unicodedata.combining(c)))
+
+
+@dataclass(frozen=True)
+class Member:
+    """Someone on a roster. Only an assignment's own worksheet tells `late` and `maximum`."""
+
+    person: Person
+    sheet: str = ""  # tells the rosters of several sections apart
+    late: str | None = None
+    group: str = ""
+    maximum: str = ""
 
 
 @dataclass(frozen=True)
@@ -61,6 +75,29 @@ class Roster:
         self.entries = self._entries()
         if not self.entries:
             raise GradingError(f"{path} lists no student below its headings.")
+
+    def members(self) -> list[Member]:
+        sheet, maximum = str(zlib.crc32(self.sheet.to_bytes())), self.maximum_column()
+        groups = self._columns(_GROUP)[:1]
+        return [
+            Member(
+                entry.person,
+                sheet,
+                entry.late if self.platform == MOODLE else None,
+                "".join(entry.row[column] for column in groups),
+                entry.row[maximum] if maximum else "",
+            )
+            for entry in self.entries
+        ]
+
+    def maximum_column(self) -> int | None:
+        """In any language, a worksheet's "Maximum grade" has one number in every row, and follows "Grade"."""
+        for index in reversed(range(2, len(self.header.fields)) if self.platform == MOODLE else ()):
+            values = {row[index] for row in self.rows}
+            follows_grades = all(not row[index - 1] or NUMBER.fullmatch(row[index - 1]) for row in self.rows)
+            if len(values) == 1 and NUMBER.fullmatch(values.pop()) and follows_grades:
+                return index
+        return None
 
     def _platform(self) -> str:
         if "ID" in self.header.cells[1:3] and "Section" in self.header.cells:

@@ -18,10 +18,11 @@ class Person:
     platform: str = ""
     id: str = ""
     aliases: tuple[str, ...] = ()  # e-mail addresses, logins and other ids
+    section: str = ""  # the folder that sets namesakes apart
 
     @property
     def key(self) -> str:
-        return f"{self.platform}:{self.id or self.name}"
+        return f"{self.platform}:{self.id or self.name}" + f"/{self.section}" * bool(self.section)
 
 
 @dataclass(frozen=True)
@@ -33,10 +34,14 @@ class Origin:
     time: str = ""  # ISO 8601
     receipt: str = ""  # how the name of a feedback file must start, for the platform to take it back
 
+    @property
+    def is_from_platform(self) -> bool:
+        return bool(self.receipt or self.time or self.late)
+
 
 # How learning platforms name the files or folders of an export.
 _PATTERNS = {
-    MOODLE: r"(?P<receipt>(?P<name>.+?)_(?P<id>\d+)_)assignsubmission_",
+    MOODLE: r"(?P<receipt>(?P<name>.+?)_((?P<id>\d+)_)?)assignsubmission_",  # a default group has no id
     "blackboard": r".+?_(?P<id>[^_]+)_attempt_(?P<time>\d{4}(-\d\d){5})",
     "brightspace": r"(?P<id>\d+)-\d+ - (?P<name>.+?) ?- (?P<time>\w+ \d+, \d{4} \d+ [AP]M)?",
     GRADESCOPE: r"(?P<id>submission_\d+)$",
@@ -44,7 +49,8 @@ _PATTERNS = {
     r"(?P<id>anon_[A-Za-z0-9]+|[1-9]\d*)_(?:(?P<file>[1-9]\d*)_|(?=(link|text)\.html$)))",
 }
 _TIME_FORMATS = ("%Y-%m-%d-%H-%M-%S", "%b %d, %Y %I%M %p")
-_SUFFIX = re.compile(r"(\.ipynb)?\.(ipynb|json|txt|zip)$", re.IGNORECASE)
+_PARTICIPANT = re.compile(r"Part[ie]cipante?|Teilnehmer\W?in|Deelnemer")
+SUFFIX = re.compile(r"(\.ipynb)?\.(ipynb|json|txt|zip)$", re.IGNORECASE)
 
 
 def platform_origin(parts: Sequence[str], short_ids: bool = True) -> Origin | None:
@@ -56,6 +62,7 @@ def platform_origin(parts: Sequence[str], short_ids: bool = True) -> Origin | No
                 continue
             found = match.groupdict("")
             name = ANONYMOUS if found["id"].startswith("anon_") else found.get("name") or found["id"]
+            name = PARTICIPANT if _PARTICIPANT.fullmatch(name) else name
             receipt = found.get("receipt", "") if platform != CANVAS or found["file"] else ""
             late = "late" if found.get("late") else ""
             return Origin(Person(name, platform, found["id"]), late, _time(found.get("time", "")), receipt)
@@ -95,6 +102,6 @@ def find_origins(paths: Sequence[Sequence[str]], is_work: Sequence[bool]) -> lis
         if origin is None and is_flat:
             origin = platform_origin(path[shared : shared + 1])
         if origin is None and wanted:
-            origin = Origin(Person(_SUFFIX.sub("", path[shared if len(work) > 1 else 0])))
+            origin = Origin(Person(SUFFIX.sub("", path[shared if len(work) > 1 else 0])))
         origins.append(origin)
     return origins

@@ -7,7 +7,7 @@ as plain text and pictures, so nothing in it can run.
 import base64
 import re
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from nbformat import NotebookNode, v4
@@ -47,13 +47,12 @@ def find_answer(
     notebook: Notebook, lesson: Lesson, question: Written, handed_out: Collection[str]
 ) -> list[Piece] | None:
     """None if the notebook has lost the question. `handed_out` is the text of the teacher's own cells."""
-    titles = {each.title for each in lesson.exercises} | {each.title for each in lesson.questions}
     is_title_unique = [each.title for each in lesson.questions].count(question.title) == 1
     pieces: list[Piece] = []
     task_at, is_found = None, False
     for index, cell in enumerate(notebook.saved):
         source, is_code = source_of(cell).strip(), cell.get("cell_type") == "code"
-        headed = set() if is_code else titles.intersection(_HEADING.findall(source))
+        headed = [] if is_code else _HEADING.findall(source)
         if _marker(question) in source or (is_title_unique and question.title in headed):
             task_at, is_found = index, True
             given = {line.strip() for line in question.task.splitlines() if line.strip()}
@@ -69,6 +68,16 @@ def find_answer(
     if question.plot and pieces and all(kind != "image" for kind, _ in pieces):
         pieces.append(("note", "No plot was saved in the notebook."))
     return _within_limits(pieces) if is_found else None
+
+
+def without_lines(answer: Sequence[Piece], tasks: str) -> list[Piece]:
+    """A notebook that was handed out before its task was mended has the old lines, which are no answer."""
+    old = {line.strip() for line in tasks.splitlines() if line.strip()}
+    (kind, first), *others = answer
+    if kind == "text":
+        first = "\n".join(line for line in first.split("\n") if line.strip() not in old).strip()
+    pieces = [(kind, first)] * bool(first) + others
+    return pieces if first or any(kind != "note" for kind, _ in pieces) else []
 
 
 def _pieces(cell: dict[str, Any], source: str) -> Iterator[Piece]:

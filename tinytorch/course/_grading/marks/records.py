@@ -7,9 +7,11 @@ from ..._checking.evaluate import NOT_ATTEMPTED, Result
 from ..._checking.exercise import Lesson
 from ..._checking.written import Written
 from ..intake.files import Submission
+from ..intake.students import Person
 from ..intake.written import Piece
 
 WAITING = "not marked yet"  # the status of a written answer
+CHOSEN, REMOVED = "chosen", "removed"
 
 
 def points(value: float) -> float:
@@ -58,6 +60,21 @@ class HandMark:
     score: float | None
     comment: str = ""
     answer: str = ""  # the digest of the written answer that it was given for
+    out_of: float = 0  # the exercise's points at the time
+
+    @property
+    def is_empty(self) -> bool:
+        """It takes an earlier one back."""
+        return self.score is None and not self.comment
+
+
+@dataclass(frozen=True)
+class Decision:
+    """What the teacher said about a submission. With `is_alias`, other work under its name is theirs too."""
+
+    standing: str = ""  # CHOSEN to count, or REMOVED
+    people: tuple[Person, ...] = ()  # whose it is, if not as its name says
+    is_alias: bool = False
 
 
 @dataclass(frozen=True)
@@ -74,7 +91,7 @@ class Mark:
         return cls(Result(question.id, NOT_ATTEMPTED, 0, question.points, why))
 
     @classmethod
-    def written(cls, question: Written, answer: list[Piece] | None) -> "Mark":
+    def written(cls, question: Written | Question, answer: list[Piece] | None) -> "Mark":
         """Only an answer that is plainly blank gets its 0 without the teacher."""
         why = "The question's cells are not in the notebook." if answer is None else ""
         result = Result(question.id, NOT_ATTEMPTED if answer == [] else WAITING, 0, question.points, why)
@@ -103,7 +120,9 @@ class Mark:
 
     @property
     def score(self) -> float:
-        return self.automatic if self.hand is None or self.hand.score is None else points(self.hand.score)
+        if self.hand is None or self.hand.score is None:
+            return self.automatic
+        return points(self.hand.score * self.max_score / (self.hand.out_of or self.max_score))
 
     @property
     def max_score(self) -> float:

@@ -1,12 +1,13 @@
 """Which of the people in exports and rosters are one student.
 
-Ids and e-mail addresses decide. A name links people only where nothing suggests that two share it. That is
-needed for Moodle, which gives a student a new number in each assignment.
+A login or an e-mail address decides. A number does only if the names allow it, since each platform and each
+school counts from 1. A name does only where nothing suggests that two people share it.
 """
 
+import functools
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 
 from ..intake.roster import words
@@ -14,6 +15,7 @@ from ..intake.students import ANONYMOUS, CANVAS, MOODLE, PARTICIPANT, ROSTER, Pe
 from ..limits import GradingError
 
 _LASTING_IDS = (CANVAS, "blackboard", "brightspace")
+_OWN_NUMBERS = (CANVAS, MOODLE, "brightspace")
 
 
 @dataclass(eq=False)
@@ -35,76 +37,139 @@ class Student:
 
     @property
     def id(self) -> str:
-        is_renumbered = self._best.platform == MOODLE and sum(p.platform == MOODLE for p in self.people) > 1
+        numbers = {person.id for person in self.people if person.platform == MOODLE}
+        is_renumbered = self._best.platform == MOODLE and len(numbers) > 1
         return next(iter(self._best.aliases if is_renumbered else ()), self._best.id)
+
+    @property
+    def in_full(self) -> str:
+        detail = self.id or self._best.section
+        return f"{self.name} ({detail})" if detail else self.name
 
     @property
     def label(self) -> str:
         """The name, with the id where the name will not do. Canvas squeezes names, so that many are alike."""
-        needs_id = self.has_namesake or self._best.platform == CANVAS
-        return f"{self.name} ({self.id})" if needs_id and self.id else self.name
+        return self.in_full if self.has_namesake or self._best.platform == CANVAS else self.name
 
     def differs_from(self, other: "Student") -> bool:
         return any(other.seats.get(seat, key) != key for seat, key in self.seats.items())
 
 
 class Register:
-    """`lists` holds, for each list in which nobody appears twice, its people."""
+    """Nobody appears twice in one of the `lists`. `same` holds the pairs that the teacher said are one."""
 
-    def __init__(self, people: Iterable[Person], lists: dict[str, list[Person]]) -> None:
-        self._by_key = {person.key: Student([person]) for person in people}
+    def __init__(
+        self,
+        others: Iterable[Person],
+        lists: dict[str, list[Person]],
+        same: Collection[tuple[Person, Person]] = (),
+    ) -> None:
+        self._students = {person: Student([person]) for person in itertools.chain(*lists.values(), others)}
+        self._order = {person: index for index, person in enumerate(self._students)}
         for name, members in lists.items():
             for person in members:
-                student = self._by_key.setdefault(person.key, Student([person]))
-                student.seats[name, person.platform] = person.key
-                if person.aliases and person not in student.people:
-                    student.people.append(person)
-        for key, student in self._by_key.items():
-            if student.people[0].platform in _LASTING_IDS and not _is_anonymous(student.people[0]):
-                student.seats["id", student.people[0].platform] = key
-        self._link(_ids, _numbers_are_unrelated)
+                self[person].seats[name, person.platform] = person.key
+        listed = {person for members in lists.values() for person in members}
+        for person, student in self._students.items():
+            if person.platform in _LASTING_IDS and not _is_anonymous(person):
+                student.seats["id", person.platform] = person.key
+            if person.section:
+                student.seats["section",] = person.section.casefold()
+        self._vouched = {alias for alias, _ in same}
+        for pair in same:
+            self._merge([self[person] for person in pair])
+        self._link(_keys, lambda a, b: a.people[0].platform != CANVAS and _names_clash(a, b))
+        self._link(lambda p: {id for id in _ids(p) if not id.isdigit()}, lambda a, b: False)
+        self._link(_ids, _names_clash)
+        self._link(lambda p: {f"{p.id} {name}" for name in _spellings(p) if p.id}, _addresses_differ)
         self._link(_spellings, _addresses_differ)
-        listed = [student for student in self.students if student.seats]
-        counts = Counter(student.name.casefold() for student in listed)
-        for student in listed:
+        self._listed = [student for student in self.students if listed.intersection(student.people)]
+        counts = Counter(student.name.casefold() for student in self._listed)
+        for student in self._listed:
             student.has_namesake = counts[student.name.casefold()] > 1
 
     @property
     def students(self) -> list[Student]:
-        return list(dict.fromkeys(self._by_key.values()))
+        return list(dict.fromkeys(self._students.values()))
 
-    def __getitem__(self, key: str) -> Student:
-        return self._by_key[key]
+    def __getitem__(self, person: Person) -> Student:
+        return self._students[person]
+
+    def get(self, person: Person) -> Student | None:
+        return self._students.get(person)
 
     def find(self, text: str) -> Student:
         """The student whom the teacher means: by an id or an address, or else by name."""
-        students = [student for student in self.students if student.seats]
-        found = (
-            [s for s in students if text == s.label and not s.has_namesake or text == f"{s.name} ({s.id})"]
-            or [s for s in students if any(text == person.id for person in s.people)]
-            or [s for s in students if any(_plain(text) in _ids(person) for person in s.people)]
-            or [s for s in students if any("".join(words(text)) in _spellings(person) for person in s.people)]
-        )
+        found = called(text, self._listed) or called(text, self.students)
         if not found:
             raise GradingError(f"There is no student with the id, e-mail address or name {text!r}.")
         if len(found) > 1:
-            choices = ", ".join(f'"{student.name} ({student.id})"' for student in found[:10])
-            raise GradingError(f"{text!r} could be any of {choices}. Give one of those, or the id.")
+            raise GradingError(f"{text!r} could be any of {_choices(found)}. Give one of those.")
         return found[0]
 
+    def doubt(self, person: Person, roster: Collection[Person]) -> str:
+        """How the clues disagree about who on the `roster` handed in `person`'s work."""
+
+        def sharing(clues: Callable[[Person], set[str]]) -> list[Student]:
+            wanted = clues(person)
+            found = dict.fromkeys(self[other] for other in roster if wanted & clues(other))
+            return [s for s in found if s.seats.get(("id", person.platform), person.key) == person.key]
+
+        if person in self._vouched:
+            return ""
+        student, by_name = self[person], sharing(_spellings)
+        by_id = sharing(_keys) or sharing(_ids)
+        is_misnamed = by_name and student not in by_name and _is_named_otherwise(student, person)
+        if by_id and (student not in by_id or is_misnamed):
+            whose = f"that of {_choices(by_name)}" if by_name else repr(person.name)
+            return f"the id is that of {_choices(by_id)}, and the name is {whose}"
+        if by_name and not by_id and student not in by_name:
+            return f"only the name points to {_choices(by_name)}, and two people have it"
+        return ""
+
     def _link(self, clues: Callable[[Person], set[str]], doubt: Callable[[Student, Student], bool]) -> None:
+        """Merge those who share a clue, unless one of them could as well be somebody else who has it."""
         sharing = defaultdict(list)
-        for student in self.students:
-            for person in student.people:
-                for clue in sorted(clues(person)):
-                    sharing[clue].append(person.key)
-        for keys in sharing.values():
-            first, *others = students = list(dict.fromkeys(self._by_key[key] for key in keys))
-            if not any(a.differs_from(b) or doubt(a, b) for a, b in itertools.combinations(students, 2)):
-                for other in others:
-                    first.people += other.people
-                    first.seats |= other.seats
-                    self._by_key.update({person.key: first for person in other.people})
+        for person in self._students:
+            for clue in sorted(clues(person)):
+                sharing[clue].append(person)
+        for people in sharing.values():
+            students = list(dict.fromkeys(self[person] for person in people))
+            could_be = {
+                a: [b for b in students if a is b or not (a.differs_from(b) or doubt(a, b))] for a in students
+            }
+            for student, alike in could_be.items():
+                if student is alike[0] and all(could_be[other] == alike for other in alike):
+                    self._merge(alike)
+
+    def _merge(self, students: list[Student]) -> None:
+        first, *others = dict.fromkeys(students)
+        for other in others:
+            first.people = sorted(first.people + other.people, key=self._order.__getitem__)
+            first.seats |= other.seats
+            self._students.update(dict.fromkeys(other.people, first))
+
+
+def called(text: str, students: Collection[Student]) -> list[Student]:
+    """Those whom `text` may stand for. Moodle's numbers change, so a student number comes before them."""
+    return (
+        [s for s in students if text == s.in_full and (s.id or not s.has_namesake or text != s.name)]
+        or [s for s in students if any(text == p.id and p.platform != MOODLE for p in s.people)]
+        or [s for s in students if any(_plain(text) in _ids(p) or text == p.id for p in s.people)]
+        or [s for s in students if any("".join(words(text)) in _spellings(p) for p in s.people)]
+    )
+
+
+def _choices(students: list[Student]) -> str:
+    return " or ".join(f'"{student.in_full}"' for student in students[:10])
+
+
+def _is_named_otherwise(student: Student, person: Person) -> bool:
+    return _names_clash(Student([person]), Student([other for other in student.people if other != person]))
+
+
+def _keys(person: Person) -> set[str]:
+    return {person.key}
 
 
 def _is_anonymous(person: Person) -> bool:
@@ -115,24 +180,36 @@ def _plain(id: str) -> str:
     return id.casefold().lstrip("0")  # spreadsheets drop the zeros
 
 
+@functools.cache
 def _ids(person: Person) -> set[str]:
-    own = person.id if person.platform else person.name  # a folder may be named after an id or a login
+    """A folder may be named after an id or a login. Moodle's number is nobody's id."""
+    own = person.name if not person.platform else "" if person.platform == MOODLE else person.id
     return {_plain(id) for id in (own, *person.aliases)} - {""}
 
 
+@functools.cache
 def _spellings(person: Person) -> set[str]:
     """ "Ada Lovelace", "Lovelace, Ada" and "lovelaceada" share one."""
-    parts = [] if _is_anonymous(person) else words(person.name)
+    parts = words(person.name) if _has_name(person) else []
     return {"".join(parts[n:] + parts[:n]) for n in range(len(parts))}
 
 
-def _numbers_are_unrelated(a: Student, b: Student) -> bool:
-    """Moodle's number for one student can be another's student number, by chance."""
-    for p, q in [*itertools.product(a.people, b.people), *itertools.product(b.people, a.people)]:
-        shorter, longer = sorted((set(words(person.name)) for person in (p, q)), key=len)
-        if p.platform == MOODLE and _plain(p.id) in _ids(q) and len(shorter) > 1 and not shorter <= longer:
-            return True
-    return False
+def _has_name(person: Person) -> bool:
+    return not _is_anonymous(person) and person.name != person.id and not person.name.isdigit()
+
+
+def _names_clash(a: Student, b: Student) -> bool:
+    pairs = [pair for pair in itertools.product(a.people, b.people) if all(map(_has_name, pair))]
+    return bool(pairs) and not any(_is_part_of(p, q) or _is_part_of(q, p) for p, q in pairs)
+
+
+def _is_part_of(short: Person, long: Person) -> bool:
+    """ "kingada" is part of "Ada Byron King". Beside a student number, one word in common is enough."""
+    rest = "".join(words(short.name))
+    for word in sorted(words(long.name), key=len, reverse=True):
+        rest = rest.replace(word, "", 1)
+    is_student_number = short.platform not in _OWN_NUMBERS and long.platform not in _OWN_NUMBERS
+    return not rest or (is_student_number and not set(words(short.name)).isdisjoint(words(long.name)))
 
 
 def _addresses(student: Student) -> set[str]:

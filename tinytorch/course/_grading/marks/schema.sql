@@ -1,39 +1,35 @@
--- The marks file, version 1. Paths are relative to it, so that a course's folder can be moved.
-CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+-- The marks file, version 2. Paths are relative to it, so that a course's folder can be moved.
+-- A row with a `command` is never changed: a later row takes its place, unless that one's command is undone.
+-- A `person` is JSON: someone as one source names them. Who is one student is worked out on reading.
 
--- `due` is in ISO 8601, or empty.
-CREATE TABLE assignments (name TEXT PRIMARY KEY, title TEXT, notebook TEXT, due TEXT NOT NULL DEFAULT '');
-CREATE TABLE exercises (
-    assignment TEXT, id TEXT, title TEXT, points REAL, is_written INTEGER, task TEXT, rubric TEXT,
-    PRIMARY KEY (assignment, id)
-);
-
--- Someone as one export or roster names them. Which of these are one student is worked out on reading.
-CREATE TABLE people (key TEXT PRIMARY KEY, name TEXT, platform TEXT, id TEXT, aliases TEXT);
+-- `undone` counts up from 1 with each `undo`. Command 0 stands for all that version 1 held.
+CREATE TABLE commands (id INTEGER PRIMARY KEY, words TEXT, time TEXT, undone INTEGER);
+CREATE TABLE settings (command INTEGER, name TEXT, value TEXT);
+CREATE TABLE assignments (command INTEGER, name TEXT, title TEXT, notebook TEXT, questions TEXT);
 -- The assignment '' holds the latest roster.
-CREATE TABLE enrolments (assignment TEXT, person TEXT, late TEXT, PRIMARY KEY (assignment, person));
+CREATE TABLE rosters (command INTEGER, assignment TEXT, members TEXT);
 
--- The assignment '' holds files that were not recognised. `file` is as typed; `location` is its path.
+-- The assignment '' holds files that were not recognised. intake/files.py explains the columns.
 CREATE TABLE submissions (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, person TEXT, assignment TEXT, file TEXT, location TEXT,
-    late TEXT, time TEXT, receipt TEXT, error TEXT, notes TEXT, is_pending INTEGER
+    command INTEGER, number INTEGER, assignment TEXT, file TEXT, location TEXT, digest TEXT, doubt TEXT,
+    hand_in INTEGER, is_gone INTEGER, person TEXT, late TEXT, time TEXT, receipt TEXT,
+    error TEXT, notes TEXT, is_pending INTEGER
 );
+CREATE TABLE notebooks (digest TEXT PRIMARY KEY, zlib BLOB);
 -- `details`, `parts` and a written `answer` are JSON.
 CREATE TABLE marks (
-    submission INTEGER REFERENCES submissions ON DELETE CASCADE, exercise TEXT, status TEXT,
-    score REAL, max_score REAL, symptom TEXT, kind TEXT, diagnosis TEXT, details TEXT, parts TEXT,
-    code TEXT, answer TEXT,
-    PRIMARY KEY (submission, exercise)
+    command INTEGER, submission INTEGER, exercise TEXT, status TEXT, score REAL, max_score REAL,
+    symptom TEXT, kind TEXT, diagnosis TEXT, details TEXT, parts TEXT, code TEXT, answer TEXT
 );
--- Grading never touches these. With no score, it is only a comment. `answer` is a digest of what was marked.
+CREATE INDEX marks_by_submission ON marks (submission, exercise, command);
+
+-- What the teacher said. Grading never touches these. marks/records.py explains the columns.
 CREATE TABLE hand_marks (
-    person TEXT, assignment TEXT, exercise TEXT, score REAL, comment TEXT, answer TEXT,
-    PRIMARY KEY (person, assignment, exercise)
+    command INTEGER, person TEXT, exercise TEXT, score REAL, comment TEXT, answer TEXT, out_of REAL
 );
+CREATE TABLE decisions (command INTEGER, submission INTEGER, standing TEXT, people TEXT, is_alias INTEGER);
 
 -- What an unfinished run has done. `run` and `work` are digests of its options and of a file.
-CREATE TABLE finished (
-    run TEXT, work TEXT, submission INTEGER REFERENCES submissions ON DELETE CASCADE, PRIMARY KEY (run, work)
-);
+CREATE TABLE finished (command INTEGER, run TEXT, work TEXT, submission INTEGER);
 -- The files that were written, to tell whether one has been edited since, and the assignments in each.
-CREATE TABLE outputs (path TEXT PRIMARY KEY, digest TEXT, assignments TEXT);
+CREATE TABLE IF NOT EXISTS outputs (path TEXT PRIMARY KEY, digest TEXT, assignments TEXT);

@@ -1,99 +1,140 @@
-"""The class as the marks file has it: every student's rows, with hand marks, absences and lateness."""
+"""The class as the marks file has it: whose each submission is, which counts, and who handed in nothing."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
-from datetime import datetime
+from dataclasses import replace
 
 from ..intake.files import Submission
-from ..intake.students import Origin, Person
+from ..intake.roster import Member, words
+from ..intake.students import MOODLE, Origin, Person
 from ..limits import ANSWER_CHARACTERS, GradingError, clip
-from .records import UNKNOWN, Assignment, Grade, HandMark, Question, points
+from .records import REMOVED, UNKNOWN, Assignment, Decision, Grade, HandMark, Question, points
 from .register import Register, Student
+from .rows import Row, add_hand_marks, add_lateness, count_the_best, find_current
 from .store import LATEST, Store
 
 NOTHING = "Nothing was handed in."
-
-
-@dataclass(eq=False)
-class Row:
-    """A line of the gradebook. It has no `number` if nothing was handed in."""
-
-    student: Student
-    grade: Grade
-    number: int | None = None
-    late: str = ""
-    is_unlisted: bool = False  # there is a roster, and the student is not on it
-
-    @property
-    def id(self) -> str:
-        return self.grade.submission.person.id or self.student.id
-
-    @property
-    def is_final(self) -> bool:
-        return not self.grade.is_pending and not self.grade.waiting
+_LIKE_A_GROUP = re.compile(r"(default )?(team|groupe?|grupp?[eo]|groep|equip[eo])\d*\b")
 
 
 class Term:
-    """`visitors` are people from a file that is not stored, who are to be matched with the students."""
+    """`visitors` are people from a file that is not stored, who are to be matched with the students.
 
-    def __init__(self, store: Store, visitors: Sequence[Person] = ()) -> None:
-        self._store, self.assignments = store, store.assignments()
-        self._rosters, people, grades = store.enrolments(), store.people(), store.grades()
-        lists = defaultdict(list, visitors=list(visitors))
-        for name, roster in self._rosters.items():
-            lists[f"roster of {name}"] = [people[key] for key in roster]
-        for grade in grades.values():
-            lists[f"work for {grade.assignment.name}"].append(grade.submission.person)
-        self.register = Register(people.values(), lists)
+    `history` has a row for every submission, and `rows` are the gradebook's. `unassigned` are nobody's yet.
+    """
+
+    def __init__(self, store: Store, visitors: Sequence[Member] = ()) -> None:
+        self._store, self._visitors = store, visitors
+        self.decisions: dict[int, Decision] = defaultdict(Decision, store.decisions())
+        rosters, grades, by_hand = store.rosters(), store.grades(), store.hand_marks()
+        self.rosters = dict(rosters)
+        # By assignment and key. What a worksheet said holds, whichever roster is given later.
+        self.worksheets: dict[str, dict[str, Member]] = defaultdict(dict)
+        for name, members in rosters:
+            self.worksheets[name] |= {m.person.key: m for m in members if _is_from_worksheet(m)}
+        kept = [grade for n, grade in grades.items() if self.decisions[n].standing != REMOVED]
+        in_use = {grade.assignment.name for grade in kept}
+        in_use |= {id.partition(".")[0] for _, id, mark in by_hand if not mark.is_empty and not mark.answer}
+        self.assignments = {name: each for name, each in store.assignments().items() if name in in_use}
+        self.register = self._register(grades, kept, [person for person, _, _ in by_hand])
         self._enrolled = {
-            name: {self.register[key]: people[key] for key in self._roster(name)} for name in self.assignments
+            name: {self.register[member.person]: member.person for member in self.roster(name)}
+            for name in self.assignments
         }
-        deadlines = store.deadlines()
-        self.rows = [self._row(n, grade, deadlines.get(grade.assignment.name)) for n, grade in grades.items()]
-        self._add_hand_marks_and_absences()
+        self.history = [row for grade in grades.values() for row in self._rows(grade)]
+        self.unassigned = [row for row in self.history if row.doubt and not row.is_removed]
+        self.rows = self._settle(by_hand)
         order = [*self.assignments, UNKNOWN.name]
         self.rows.sort(key=lambda row: row.grade.submission.file)
-        self.rows.sort(key=lambda row: (row.student.label.casefold(), order.index(row.grade.assignment.name)))
+        self.rows.sort(key=lambda row: (row.student.label.casefold(), order.index(row.assignment)))
 
-    def _roster(self, assignment: str) -> dict[str, str]:
-        return self._rosters.get(assignment) or self._rosters.get(LATEST, {})
+    def roster(self, assignment: str) -> list[Member]:
+        return self.rosters.get(assignment) or self.rosters.get(LATEST, [])
 
-    def _row(self, number: int, grade: Grade, due: str | None) -> Row:
-        origin, name = grade.submission.origin, grade.assignment.name
-        student, enrolled = self.register[origin.person.key], self._enrolled.get(name)
-        late = self._roster(name).get(origin.person.key, "") if name in self._rosters else ""
-        late = _lateness(origin.time, due) if due and origin.time else late or origin.late
-        return Row(student, grade, number, late, is_unlisted=bool(enrolled and student not in enrolled))
+    def _register(self, grades: dict[int, Grade], kept: list[Grade], others: list[Person]) -> Register:
+        lists = defaultdict(list)
+        for name, members in self.rosters.items():
+            lists[f"roster of {name}"] = [member.person for member in members]
+            lists[f"worksheet of {name}"] = [member.person for member in self.worksheets[name].values()]
+        lists["visitors"] = [member.person for member in self._visitors]
+        for grade in kept:
+            item = grade.submission
+            for person in self.decisions[item.number].people:  # as any of their sources names them
+                lists[f"chosen for {person.key}"].append(person)
+            if not item.doubt and not self.decisions[item.number].people:
+                lists[f"work for {item.assignment}"] += self.owners(item)
+        others += [
+            p for grade in grades.values() for p in (grade.submission.person, *self.owners(grade.submission))
+        ]
+        same = {grades[n].submission.person: d.people[0] for n, d in self.decisions.items() if d.is_alias}
+        return Register(others, lists, same.items())
 
-    def _add_hand_marks_and_absences(self) -> None:
-        given: dict[tuple[Student, str], dict[str, HandMark]] = defaultdict(dict)
-        for key, name, exercise, mark in self._store.hand_marks():
-            given[self.register[key], name][exercise] = mark
-        present = {(row.student, row.grade.assignment.name) for row in self.rows}
-        expected = {(student, name): student.people[0] for student, name in given}
-        expected |= {
-            (s, name): person for name in self.assignments for s, person in self._enrolled[name].items()
-        }
+    def owners(self, item: Submission) -> Sequence[Person]:
+        return self.decisions[item.number].people or self._group(item) or [item.person]
+
+    def _group(self, item: Submission) -> list[Person]:
+        """A platform names group work after the group, with a number that is no participant's."""
+        own = self.worksheets[item.assignment].values(), self.roster(item.assignment), self._visitors
+        return next(filter(None, (members_of(item.person, members) for members in own)), [])
+
+    def _rows(self, grade: Grade) -> list[Row]:
+        item, enrolled = grade.submission, self._enrolled.get(grade.assignment.name, {})
+        decision, doubt = self.decisions[item.number], ""
+        if not decision.people and not self._group(item):
+            roster = [*enrolled.values(), *(m.person for m in self.worksheets[item.assignment].values())]
+            doubt = item.doubt or self.register.doubt(item.person, roster)
+            is_unknown = item.person.platform == MOODLE and self.register[item.person] not in enrolled
+            if is_unknown and _LIKE_A_GROUP.match(" ".join(words(item.person.name))):
+                doubt = "it is named like a group, whose members the worksheet would tell, given as --roster"
+        rows = []
+        for person in self.owners(item):
+            student = self.register[person]
+            person = self._on_worksheet(student, item.assignment) or person
+            is_unlisted = bool(enrolled) and student not in enrolled
+            rows.append(Row(student, replace(grade), person, is_unlisted, doubt, decision.standing))
+        return rows
+
+    def _settle(self, by_hand: list[tuple[Person, str, HandMark]]) -> list[Row]:
+        work: dict[tuple[Student, str], list[Row]] = defaultdict(list)
+        for row in self.history:
+            if not row.doubt:
+                work[row.student, row.assignment].append(row)
+        given: dict[Student, dict[tuple[str, str], HandMark]] = defaultdict(dict)
+        for person, id, mark in by_hand:
+            given[self.register[person]].pop((id, mark.answer), None)  # so that the newest comes last
+            given[self.register[person]][id, mark.answer] = mark
+        expected = {(s, name): person for name, own in self._enrolled.items() for s, person in own.items()}
+        for student, marks in given.items():
+            for (id, answer), mark in marks.items():
+                if not answer and not mark.is_empty:
+                    expected.setdefault((student, id.partition(".")[0]), student.people[0])
         for (student, name), person in expected.items():
-            if (student, name) not in present:
-                nothing = Submission("", (), origin=Origin(person))
-                self.rows.append(Row(student, Grade.failed(nothing, self.assignments[name], NOTHING)))
-        for row in self.rows:
-            own = given.get((row.student, row.grade.assignment.name), {})
-            row.grade.marks = [replace(mark, hand=own.get(mark.result.id)) for mark in row.grade.marks]
+            if name in self.assignments and all(row.is_removed for row in work[student, name]):
+                nothing = Submission("", (), origin=Origin(person), assignment=name)
+                grade = Grade.failed(nothing, self.assignments[name], NOTHING)
+                work[student, name].append(Row(student, grade, person))
+        dues = {name: self._store.setting(f"due {name}") for name in self.assignments}
+        for (student, name), rows in work.items():
+            # Marks that were given to a notebook before it was known whose it is go with it.
+            senders = [self.register[row.grade.submission.person] for row in rows]
+            came_along = {key: m for s in senders for key, m in given[s].items() if key[1] or not s.seats}
+            add_lateness(rows, self.worksheets[name], dues.get(name, ""))
+            find_current(rows, list(self.decisions))
+            add_hand_marks(rows, given[student], came_along)
+            count_the_best(rows)
+        return [row for rows in work.values() for row in rows if row.is_current]
 
     def rows_of(self, assignments: Collection[str]) -> list[Row]:
-        return [row for row in self.rows if row.grade.assignment.name in assignments]
+        return [row for row in self.rows if row.assignment in assignments]
 
     def counted(self, assignments: Collection[str]) -> dict[Student, dict[str, Row]]:
-        """For each student and assignment, the row that counts: of several notebooks, the best."""
-        best: dict[Student, dict[str, Row]] = defaultdict(dict)
+        """For each student and assignment, the row that counts."""
+        found: dict[Student, dict[str, Row]] = defaultdict(dict)
         for row in self.rows_of(assignments):
-            name, rows = row.grade.assignment.name, best[row.student]
-            if name not in rows or _merit(row) > _merit(rows[name]):
-                rows[name] = row
-        return dict(best)
+            if row.counts:
+                found[row.student][row.assignment] = row
+        return dict(found)
 
     def assignment(self, wanted: str) -> Assignment:
         for found in self.assignments.values():
@@ -111,35 +152,37 @@ class Term:
         return found[0]
 
     def person_for(self, student: Student, assignment: str) -> Person:
-        """The student as this assignment's export or roster names them."""
-        rows = [row for row in self.rows_of([assignment]) if row.student is student]
-        return rows[0].grade.submission.person if rows else student.people[0]
+        """The student as this assignment's worksheet, export or roster names them."""
+        people = (row.person for row in self.rows_of([assignment]) if row.student is student)
+        return self._on_worksheet(student, assignment) or next(people, student.people[0])
 
-    def hand_mark(self, student: Student, exercise: str) -> HandMark | None:
-        """As it is stored now."""
-        keys = {person.key for person in student.people}
-        marks = [mark for key, _, _, mark in self._store.hand_marks(exercise=exercise) if key in keys]
-        return marks[-1] if marks else None
+    def _on_worksheet(self, student: Student, assignment: str) -> Person | None:
+        members = filter(None, (self.worksheets[assignment].get(person.key) for person in student.people))
+        return next((member.person for member in members if self.register[member.person] is student), None)
 
-    def mark_by_hand(self, student: Student, exercise: str, mark: HandMark | None) -> None:
-        """Store a mark, or take it back with None. A new `Term` shows it."""
+    def hand_marks(self, student: Student, exercise: str) -> dict[str, HandMark]:
+        """As they are stored now, by the answer that each was given for."""
+        stored = self._store.hand_marks(exercise=exercise)
+        return {mark.answer: mark for person, _, mark in stored if person in student.people}
+
+    def mark_by_hand(self, student: Student, exercise: str, mark: HandMark) -> None:
+        """Store a mark. One with no score or comment takes the last one back. A new `Term` shows it."""
         assignment, question = self.question(exercise)
-        if mark and mark.score is not None and not 0 <= mark.score <= question.points:
+        if mark.score is not None and not 0 <= mark.score <= question.points:
             raise GradingError(f"{question.id} takes a mark from 0 to {points(question.points)}.")
-        if mark and len(mark.comment) > ANSWER_CHARACTERS:
+        if len(mark.comment) > ANSWER_CHARACTERS:
             raise GradingError(f"A comment holds at most {ANSWER_CHARACTERS:,} characters.")
-        mark = mark and replace(mark, comment=clip(mark.comment, ANSWER_CHARACTERS))
-        keys = [person.key for person in [self.person_for(student, assignment.name), *student.people]]
-        self._store.mark_by_hand(keys, assignment.name, question.id, mark)
+        mark = replace(mark, comment=clip(mark.comment, ANSWER_CHARACTERS), out_of=question.points)
+        self._store.mark_by_hand(self.person_for(student, assignment.name), question.id, mark)
 
 
-def _merit(row: Row) -> tuple[float, int, bool, bool]:
-    written = sum(bool(mark.answer) for mark in row.grade.marks)
-    return row.grade.score, written, not row.grade.error, not row.late
+def _is_from_worksheet(member: Member) -> bool:
+    return member.person.platform == MOODLE and member.late is not None
 
 
-def _lateness(time: str, due: str) -> str:
-    delay = datetime.fromisoformat(time).astimezone() - datetime.fromisoformat(due)
-    minutes = -(-int(delay.total_seconds()) // 60)
-    parts = {"d": minutes // 1440, "h": minutes // 60 % 24, "min": minutes % 60}
-    return " ".join(f"{n} {unit}" for unit, n in parts.items() if n) + " late" if minutes > 0 else ""
+def members_of(sender: Person, roster: Collection[Member]) -> list[Person]:
+    """Those in the group that `sender` stands for. Platforms drop the signs from its name."""
+    groups = {member.group for member in roster if member.group and sender.platform}
+    alike = {group for group in groups if "".join(words(group)) == "".join(words(sender.name))}
+    named = alike & {sender.name} or alike
+    return [member.person for member in roster if len(named) == 1 and member.group in named]

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from ..limits import GradingError
 from ..marks.records import points
-from ..marks.term import Row, Term
+from ..marks.rows import Row
+from ..marks.term import Term
 
 GRADEBOOK_COLUMNS = ["student", "file", "lesson", "score", "max_score", "percent"]
 TOTALS_COLUMNS = ["student", "id", "total", "max_total", "percent"]
@@ -46,7 +47,7 @@ def gradebook(term: Term, rows: Sequence[Row]) -> Table:
     for row in rows:
         grade = row.grade
         count = copies[row.student, grade.assignment.name]
-        notes = [f"This student has {count} rows for this lesson."] * (count > 1)
+        notes = [f"This student has {count} rows for this lesson. {row.verdict}"] * (count > 1)
         notes += ["Not on the roster."] * row.is_unlisted + grade.notes
         notes += [f"Waiting for your mark: {', '.join(grade.waiting)}."] * bool(grade.waiting)
         marked = [mark for mark in grade.marks if mark.is_by_hand or not mark.is_waiting]
@@ -70,9 +71,9 @@ def totals(term: Term, assignments: Iterable[str]) -> Table:
     for student, rows in term.counted(wanted).items():
         total = points(sum(row.grade.score for row in rows.values()))
         late = [name for name in names if name in rows and rows[name].late]
-        missing = [name for name in names if name not in rows or rows[name].number is None]
+        missing = [name for name in names if name not in rows or not rows[name].number]
         failed = [name for name in names if name not in missing and rows[name].grade.error]
-        unmarked = [name for name in names if name in rows and rows[name].grade.waiting]
+        unmarked = [name for name in names if name in rows and rows[name].unmarked]
         table.append([student.label, student.id, total, most, round(100 * total / (most or 1), 1)])
         table[-1] += [rows[name].grade.score if name in rows else 0 for name in names]
         table[-1] += [" ".join(late), " ".join(missing), " ".join(failed), " ".join(unmarked)]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from ..._checking.evaluate import NOT_YET, Result
 from ..marks.records import Question
-from ..marks.term import Row
+from ..marks.rows import Row
 
 # Symptoms quote each student's own values, so wrong answers that nobody foresaw are grouped by kind.
 _UNFORESEEN = {

@@ -9,13 +9,16 @@ from pathlib import Path
 from urllib.parse import unquote
 
 import jinja2
+import nbformat
 from markupsafe import Markup, escape
+from nbformat import v4
 
 from ..._checking.credit import in_words
 from ..._checking.evaluate import CORRECT, NOT_ATTEMPTED, NOT_YET
 from ..limits import GradingError, clip
 from ..marks.records import WAITING, Assignment, Grade, Mark
-from ..marks.term import Row
+from ..marks.rows import Row
+from ..marks.term import Term
 from .misconceptions import misconceptions
 from .outputs import Outputs
 
@@ -52,8 +55,17 @@ def student_page(row: Row) -> bytes:
     return render("student.html", row=row, grade=row.grade)
 
 
-def write_pages(folder: Path, rows: Sequence[Row], assignments: Collection[str], outputs: Outputs) -> Path:
+def student_notebook(row: Row) -> bytes:
+    """The page as a text cell. Markdown leaves HTML alone up to a blank line, and TeX needs a whole `$`."""
+    body = student_page(row).decode().partition("<main>")[2].partition("</main>")[0].strip()
+    body = re.sub(r"[$\\`]", r"<span>\g<0></span>", re.sub(r"\r\n?|\n", "&#10;", body))
+    cell = v4.new_markdown_cell(f"<div>{body}</div>", id="feedback")
+    return str(nbformat.writes(v4.new_notebook(cells=[cell]))).encode()
+
+
+def write_pages(folder: Path, term: Term, assignments: Collection[str], outputs: Outputs) -> Path:
     """Bring the folder up to date, and return the summary. No file but our own pages is touched."""
+    rows = term.rows_of(assignments)
     taken: set[str] = set()
     summary = _claim(folder, "summary", taken)
     pages = {row: _claim(folder, name, taken) for row, name in zip(rows, _page_names(rows))}
@@ -77,7 +89,8 @@ def write_pages(folder: Path, rows: Sequence[Row], assignments: Collection[str],
         names={row: path.name for row, path in pages.items()},
         graded=dict(graded),
         misconceptions=misconceptions(rows)[:10],
-        seed=store.seed,
+        unassigned=[row for row in term.unassigned if row.assignment in assignments],
+        seed=store.setting("seed"),
         marks=marks.as_posix(),
     )
     return outputs.write(summary, content, assignments)
@@ -89,7 +102,11 @@ def _page_names(rows: Sequence[Row]) -> list[str]:
     names = []
     for row in rows:
         assignment = row.grade.assignment.name
-        parts = [row.student.name[:50], row.id, "" if is_one_assignment else assignment]
+        parts = [
+            row.student.name[:50],
+            row.id or row.person.section * row.student.has_namesake,
+            "" if is_one_assignment else assignment,
+        ]
         if copies[row.student, assignment] > 1:
             parts.append(row.grade.submission.name.rpartition(".")[0][-40:])
         names.append("-".join(dict.fromkeys(parts)))
@@ -132,6 +149,7 @@ def _remarks(row: Row) -> list[str]:
     more = f" (and {len(grade.notes) - 1} more)" if len(grade.notes) > 1 else ""
     remarks = {
         row.late: True,
+        "Does not count": not row.counts,
         "Not on the roster": row.is_unlisted,
         "Not graded" if row.number else "Nothing handed in": grade.error,
         "Overridden": any(mark.is_by_hand and mark.result.status != WAITING for mark in grade.marks),

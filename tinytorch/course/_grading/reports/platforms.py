@@ -6,14 +6,12 @@ import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ..intake.roster import Roster, words
-from ..intake.students import CANVAS, MOODLE, PARTICIPANT
+from ..intake.roster import NUMBER, Roster, words
+from ..intake.students import CANVAS, MOODLE, PARTICIPANT, Origin
 from ..limits import GradingError
 from ..marks.records import Assignment
-from ..marks.term import Row
-from .pages import student_page
-
-_NUMBER = re.compile(r"\d+([.,]\d+)?")
+from ..marks.rows import Row
+from .pages import student_notebook, student_page
 
 
 @dataclass(frozen=True)
@@ -29,20 +27,21 @@ class Column:
         return f"{score:.4f}".rstrip("0").rstrip(".").replace(".", self.decimal)
 
 
-def find_column(book: Roster, assignment: Assignment, heading: str | None) -> Column:
-    maximum = _worksheet_maximum(book) if book.platform == MOODLE else None
+def find_column(book: Roster, assignment: Assignment, heading: str | None, out_of: str) -> Column:
+    """`out_of` serves where the gradebook does not say, as Moodle's for a whole course does not."""
+    maximum = book.maximum_column()
     if maximum and not heading:
         index = maximum - 1
     elif book.platform == MOODLE and not heading:
         raise GradingError(
             f"{book.sheet.path} has no maximum grade that is one number in every row, with grades before it. "
-            "Export the worksheet again; or add --column, for scores that are not scaled."
+            "Export the worksheet again; or add --column and --out-of."
         )
     else:
         index = _titled(book, [heading] if heading else [assignment.title, assignment.name])
     if book.platform == CANVAS:
         most = next((row[index] for row in book.rows if "points possible" in str(row.cells).casefold()), "")
-        if most and not _NUMBER.fullmatch(most):
+        if most and not NUMBER.fullmatch(most):
             raise GradingError(
                 f"The Points Possible of {book.header[index]!r} is {most!r}, not a number. "
                 "Name an assignment's column, not one that Canvas works out itself."
@@ -50,17 +49,8 @@ def find_column(book: Roster, assignment: Assignment, heading: str | None) -> Co
     else:
         most = book.rows[0][maximum] if maximum else ""
     has_commas = "," in most or ("." not in most and book.sheet.delimiter == ";")
+    most = most or out_of
     return Column(index, float(most.replace(",", ".")) if most else None, "," if has_commas else ".")
-
-
-def _worksheet_maximum(book: Roster) -> int | None:
-    """Whatever the language, "Maximum grade" has one number in every row, and follows "Grade"."""
-    for index in reversed(range(2, len(book.header.fields))):
-        values = {row[index] for row in book.rows}
-        follows_grades = all(not row[index - 1] or _NUMBER.fullmatch(row[index - 1]) for row in book.rows)
-        if len(values) == 1 and _NUMBER.fullmatch(values.pop()) and follows_grades:
-            return index
-    return None
 
 
 def _titled(book: Roster, titles: list[str]) -> int:
@@ -80,19 +70,22 @@ def _titled(book: Roster, titles: list[str]) -> int:
     return found[0]
 
 
-def feedback_name(row: Row, platform: str) -> str | None:
-    """The name by which the platform knows whose page this is. Canvas needs a file that was handed in."""
-    origin = row.grade.submission.origin
-    if platform == CANVAS:
-        return f"{origin.receipt}feedback.html" if origin.receipt and "/" not in origin.receipt else None
-    if origin.person.platform != MOODLE or not (origin.receipt or row.number):
+def feedback_file(row: Row, platform: str) -> tuple[str, bytes] | None:
+    """The name by which the platform knows whose feedback this is, and the content."""
+    origin, file = (row.delivery.origin, row.delivery.file) if row.delivery else (Origin(row.person), "")
+    if platform == MOODLE and row.person.platform == MOODLE:
+        name = origin.receipt.rsplit("_", 2)[0] if origin.person.key == row.person.key else row.person.name
+        name = re.sub(r"[_/\\]", " ", name).strip(". ") or PARTICIPANT
+        return f"{name}_{row.person.id}_assignsubmission_file_/feedback.html", student_page(row)
+    if platform == MOODLE or origin.person.platform != CANVAS or not origin.receipt:
         return None
-    name = re.sub(r"[_/\\]", " ", origin.receipt.rsplit("_", 2)[0]).strip(". ") or PARTICIPANT
-    return f"{name}_{origin.person.id}_assignsubmission_file_/feedback.html"
-
-
-def feedback_zip(pages: Mapping[str, Row]) -> bytes:
-    return zipped({name: student_page(row) for name, row in pages.items()})
+    # Canvas gives the feedback the name of the student's own file, so it must be of the same kind.
+    own = next(
+        (part for part in file.lower().split("/") if part.startswith(origin.receipt.lower())), ".ipynb"
+    )
+    if own.endswith(".zip"):
+        return f"{origin.receipt}feedback.zip", zipped({"feedback.html": student_page(row)})
+    return (f"{origin.receipt}feedback.ipynb", student_notebook(row)) if ".ipynb" in own else None
 
 
 def zipped(files: Mapping[str, bytes]) -> bytes:

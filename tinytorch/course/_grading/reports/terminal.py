@@ -7,7 +7,8 @@ from pathlib import Path
 
 from ...._base.commands import tinytorch_command
 from ..limits import clip
-from ..marks.term import Row, Term
+from ..marks.rows import Row
+from ..marks.term import Term
 from .misconceptions import misconceptions
 
 
@@ -18,6 +19,12 @@ def say(message: str) -> None:
 
 def show(lines: Iterable[str]) -> None:
     print("\n".join(map(_printable, lines)))
+
+
+def show_table(table: Sequence[Sequence[object]]) -> None:
+    texts = [[str(cell) for cell in row] for row in table]
+    widths = [max(map(len, column)) for column in zip(*texts)]
+    show("  ".join(map(str.ljust, row, widths)).rstrip() for row in texts)
 
 
 def some(names: Sequence[str]) -> str:
@@ -40,7 +47,7 @@ def scores(rows: Sequence[Row]) -> Iterator[str]:
 
 
 def say_who_is_missing(rows: Sequence[Row]) -> None:
-    absent = list(dict.fromkeys(row.student.label for row in rows if row.number is None))
+    absent = list(dict.fromkeys(row.student.label for row in rows if not row.number))
     unlisted = list(dict.fromkeys(row.student.label for row in rows if row.is_unlisted))
     if absent:
         say(f"On the roster, with work missing ({len(absent)}): {some(absent)}")
@@ -51,7 +58,7 @@ def say_who_is_missing(rows: Sequence[Row]) -> None:
 
 def say_what_is_waiting(term: Term, assignments: Collection[str], marks: Path | None) -> None:
     rows = [row for own in term.counted(assignments).values() for row in own.values()]
-    if count := sum(len(row.grade.waiting) for row in rows):
+    if count := sum(len(row.unmarked) for row in rows):
         how = (
             f"Run: {tinytorch_command('review', marks)}"
             if marks

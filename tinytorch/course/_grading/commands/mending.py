@@ -1,0 +1,94 @@
+"""`tinytorch history`, `assign`, `remove` and `undo`: see what the marks file holds, and mend a slip."""
+
+import argparse
+from dataclasses import replace
+
+from ..intake.students import Person
+from ..limits import GradingError
+from ..marks.file import open_marks
+from ..marks.records import CHOSEN, REMOVED, HandMark
+from ..marks.register import called
+from ..marks.rows import Row
+from ..marks.term import Term
+from ..reports.terminal import say, show, show_table
+from .results import check_targets, finish
+
+
+def history(arguments: argparse.Namespace) -> int:
+    with open_marks(arguments.marks) as store:
+        rows, commands = _theirs(Term(store), arguments), store.commands()
+    table: list[list[str | float]] = [["submission", "student", "lesson", "score", "file", ""]]
+    for row in sorted(rows, key=lambda row: (bool(row.doubt), row.student.label.casefold(), row.assignment)):
+        who, score = "?" if row.doubt else row.student.label, f"{row.grade.score}/{row.grade.max_score}"
+        table.append([row.number, who, row.assignment, score, row.grade.submission.file, row.verdict])
+    show_table(table)
+    if not (arguments.student or arguments.lesson):
+        show(["", *(f"{c['time'][:16]}  {'(undone) ' * bool(c['undone'])}{c['words']}" for c in commands)])
+    return 0
+
+
+def assign(arguments: argparse.Namespace) -> int:
+    with open_marks(arguments.marks, words=arguments.typed) as store:
+        check_targets(arguments)
+        term = Term(store)
+        row = _submission(term, arguments.submission)
+        item, old = row.grade.submission, term.decisions[row.number]
+        students = dict.fromkeys(map(term.register.find, arguments.students))
+        people = tuple(term.person_for(student, row.assignment) for student in students)
+        if arguments.new and called(arguments.new, [each.student for each in term.rows]):
+            raise GradingError(f"There is a student called {arguments.new!r}. Give the new one another name.")
+        people += (Person(arguments.new),) if arguments.new else ()
+        if row.doubt and not people:
+            raise GradingError(f"Add whose it is, or --new NAME for somebody who is not known: {row.doubt}.")
+        # A name that the roster lacks, or a platform's account, is the same student's next time too.
+        is_unknown = not item.doubt and (bool(item.person.platform) if row.doubt else row.is_unlisted)
+        is_alias = len(people) == 1 and (old.is_alias or (is_unknown and not old.people))
+        new = replace(old, standing="" if is_alias else CHOSEN)
+        store.decide(row.number, replace(new, people=people, is_alias=is_alias) if people else new)
+        finish(arguments, store, term, [row.assignment])
+    return 0
+
+
+def remove(arguments: argparse.Namespace) -> int:
+    if bool(arguments.submissions) == bool(arguments.student or arguments.lesson):
+        raise GradingError("Name submissions, as `history` lists them; or a --student, a --lesson or both.")
+    with open_marks(arguments.marks, words=arguments.typed) as store:
+        check_targets(arguments)
+        term = Term(store)
+        rows = [_submission(term, text) for text in arguments.submissions] or _theirs(term, arguments)
+        with store.change():
+            for row in (row for row in rows if row.number):
+                store.decide(row.number, replace(term.decisions[row.number], standing=REMOVED))
+            for row in [] if arguments.submissions else _theirs(term, arguments, term.rows):
+                for mark in (mark for mark in row.grade.marks if mark.hand and not mark.answer):
+                    term.mark_by_hand(row.student, mark.result.id, HandMark(None))
+        finish(arguments, store, term, [row.assignment for row in rows])
+    return 0
+
+
+def undo(arguments: argparse.Namespace) -> int:
+    with open_marks(arguments.marks) as store:
+        check_targets(arguments)
+        term = Term(store)
+        say(f"{'Done again' if arguments.redo else 'Taken back'}: {store.undo(arguments.redo)}")
+        finish(arguments, store, term, undo=["--redo"] * (not arguments.redo))
+    return 0
+
+
+def _theirs(term: Term, arguments: argparse.Namespace, rows: list[Row] | None = None) -> list[Row]:
+    student = term.register.find(arguments.student) if arguments.student else None
+    name = term.assignment(arguments.lesson).name if arguments.lesson else None
+    rows = term.history if rows is None else rows
+    return [row for row in rows if student in (None, row.student) and name in (None, row.assignment)]
+
+
+def _submission(term: Term, text: str) -> Row:
+    """By its number, or by the end of its file's path."""
+    ending = "/" + text.replace("\\", "/")
+    rows = [row for row in term.history if text == str(row.number)]
+    rows = rows or [row for row in term.history if f"/{row.grade.submission.file}".endswith(ending)]
+    if len({row.number for row in rows}) != 1:
+        raise GradingError(
+            f"{text!r} does not name one submission. `history` lists them, with their numbers."
+        )
+    return rows[0]

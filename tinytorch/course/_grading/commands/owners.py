@@ -1,0 +1,87 @@
+"""Whose each file is, in the light of the roster, of earlier work and of --student."""
+
+import functools
+from collections import defaultdict
+from dataclasses import replace
+
+from ..intake.files import Submission
+from ..intake.folders import Folders, Steps, steps
+from ..intake.roster import Member
+from ..intake.students import Origin, Person
+from ..limits import GradingError
+from ..marks.register import Student, called
+from ..marks.store import Store
+from ..marks.term import Term
+
+
+def name_plain_files(
+    items: list[Submission], store: Store, term: Term, lessons: list[str], are_sections: bool
+) -> list[Submission]:
+    """A name alone does not make a file in a new place the work of someone who is known."""
+    enrolled = {term.register[m.person] for name in {i.assignment for i in items} for m in term.roster(name)}
+    listed = functools.cache(lambda name: called(name, enrolled))
+    homes: dict[Steps, Person] = {}
+    known, earlier = defaultdict(set), defaultdict(list)
+    for row in (row for row in term.history if not row.doubt and not row.is_removed):
+        old = row.grade.submission
+        home = _home(old, store)
+        if home and (old.doubt or row.person == old.person):
+            known[old.person.name].add(row.person)
+        if home and row.person == old.person:
+            homes[home] = row.person
+            earlier[row.person, old.assignment].append(old)
+    folders = Folders(listed, homes, lessons, are_sections)
+    items = folders.name(items)
+    names = {item.person.name for item in items}
+    is_same_class = len(names) > 1 and 2 * len(names & known.keys()) > len(names)
+
+    def checked(item: Submission) -> Submission:
+        home, name = _home(item, store), item.person.name
+        if not home or item.doubt:
+            return item
+        if len(items) == 1 and folders.names_nobody(name) and not listed(name):
+            has_class = enrolled or any(row.person.name != name for row in term.history)
+            return replace(item, doubt="nothing in its path names a student" if has_class else "")
+        if home in homes:
+            return replace(item, origin=Origin(homes[home]))
+        if item.person.section:
+            return item
+        if len(known[name]) > 1:
+            return replace(item, doubt=f"{len(known[name])} students are called {name!r}")
+        item = replace(item, origin=Origin(next(iter(known[name]), item.person)))
+        rivals = earlier[item.person, item.assignment]
+        is_theirs = is_same_class or listed(name) or folders.names_nobody(home[-2])
+        if rivals and not is_theirs and item.digest not in {old.digest for old in rivals}:
+            return replace(item, doubt=f"only its name says that it is by the {name} of {rivals[0].file}")
+        return item
+
+    return [checked(item) for item in items]
+
+
+def _home(item: Submission, store: Store) -> Steps:
+    """The folder or file that a student is named after."""
+    path = steps(store.folder / item.location)
+    if item.person.platform or item.person.name not in path:
+        return ()
+    depth = len(path) - path[::-1].index(item.person.name)
+    return path[: depth - (path[depth - 2] == item.person.name)]  # ada/ada.ipynb is at home in ada
+
+
+def select(
+    found: list[Submission], wanted: list[str], store: Store, term: Term
+) -> tuple[list[Submission], list[Student]]:
+    """The work of the students who are `wanted`; and those students, if it is a notebook given by hand."""
+    first = found[0]
+    if len(found) == 1 and not first.person.platform and term.register.students:
+        owners = list(dict.fromkeys(map(term.register.find, wanted)))
+        named = [student for student in called(first.person.name, term.register.students) if student.id]
+        if named and set(named).isdisjoint(owners):
+            return [replace(first, doubt=f"it is named after {named[0].label}, not {owners[0].label}")], []
+        return found, owners
+    term = Term(store, [Member(item.person) for item in found])
+    theirs = {item: {term.register[person] for person in term.owners(item)} for item in found}
+    owners = list(dict.fromkeys(map(term.register.find, wanted)))
+    for student in set(owners).difference(*theirs.values()):
+        raise GradingError(f"{student.label} has no work among these files.")
+    is_lone = len(found) == 1 and not first.parts
+    return [item for item in found if theirs[item].intersection(owners)], owners if is_lone else []

@@ -1,0 +1,108 @@
+"""Before anything is stored: tell which assignment each file is for, and refuse work for another."""
+
+import contextlib
+import hashlib
+import re
+from collections import Counter
+from dataclasses import replace
+
+from ..intake.files import Submission
+from ..intake.lessons import identify, named_by_file, names_defined
+from ..intake.notebooks import Notebook, read_notebook
+from ..limits import NOTEBOOK_BYTES, GradingError
+from ..marks.records import Assignment
+from ..marks.store import Store
+from ..marks.term import Term
+from ..running.pool import Setup
+
+# As in `check("homework1.row_shares")`, or in the line that marks a written question.
+_ID = re.compile(r"""(?:\b(?:check|hint|solution)\(\s*["']|<!-- )(\w{1,80})\.(\w{1,80})(?:["']|: keep)""")
+_REFUSED = "Nothing was stored. If you do mean it, add --force."
+
+
+def screen(found: list[Submission], setup: Setup, store: Store, term: Term, force: bool) -> list[Submission]:
+    """Each file with its assignment and digest. If only a few are for another, those get an error."""
+    assignments = {lesson: Assignment.of(lesson) for lesson in setup.lessons}
+    graded = [row.grade.submission for row in term.history if not row.grade.error and not row.is_removed]
+    items, strays, unrelated, readable = [], [], [], 0
+    for item in found:
+        item = replace(item, location=store.locate(item.file), digest=_digest(item))
+        lesson, notebook = setup.lessons[0] if setup.is_fixed else None, None
+        with contextlib.suppress(GradingError):  # grading will say what is wrong
+            notebook = read_notebook(item.path) if item.path else None
+            lesson = lesson or (identify(notebook, item.file, setup.lessons) if notebook else None)
+        lesson = lesson or named_by_file(item.file, setup.lessons)
+        ours = assignments[lesson] if lesson else Assignment.of(None)
+        before = {
+            old.assignment for old in graded if (old.location, old.digest) == (item.location, item.digest)
+        }
+        readable += notebook is not None
+        if notebook and not force and ours.name not in before:
+            if other := _other_assignment(notebook, ours, term, before):
+                strays.append((item.file, other))
+                error = f"This notebook belongs to {other!r}. Grade it with --exercises and that module."
+                item = replace(item, path=None, error=error)
+            elif not _clues(notebook, ours) and (not lesson or term.assignments or len(found) > 1):
+                unrelated.append(item.file)
+        items.append(replace(item, assignment=ours.name))
+    names = {item.assignment for item in items} - {""}
+    if store.path and not force:
+        _refuse_other_work(strays, unrelated, readable, names)
+        for assignment in assignments.values():
+            if assignment.name in names & term.assignments.keys():
+                _refuse_a_namesake(assignment, term.assignments[assignment.name])
+    # If the class handed in one lesson, a file that could not be recognised is out of the same total.
+    return [replace(item, assignment=min(names)) for item in items] if len(names) == 1 else items
+
+
+def _refuse_other_work(
+    strays: list[tuple[str, str]], unrelated: list[str], count: int, names: set[str]
+) -> None:
+    ours = " or ".join(map(repr, sorted(names))) or "a lesson of the course"
+    if 2 * len(strays) > count:
+        [(other, _)] = Counter(name for _, name in strays).most_common(1)
+        raise GradingError(
+            f"This is work for {other!r}, not for {ours}: see {strays[0][0]}. "
+            f"Name its module with --exercises, or its lesson with --lesson. {_REFUSED}"
+        )
+    if count and len(strays) + len(unrelated) == count:
+        raise GradingError(f"No notebook here holds an exercise of {ours}. Check --exercises. {_REFUSED}")
+
+
+def _refuse_a_namesake(new: Assignment, old: Assignment) -> None:
+    """A module that was copied from the last one may still have its name."""
+    ids = [{question.id for question in each.questions} for each in (new, old)]
+    tasks = [{question.task for question in each.questions} for each in (new, old)]
+    is_rewritten = new.title != old.title and tasks[0].isdisjoint(tasks[1])
+    if is_rewritten or 2 * len(ids[0] & ids[1]) < min(map(len, ids)):
+        raise GradingError(
+            f"The marks file has a lesson called {old.name!r} with other exercises, whose marks this would "
+            f"replace. Give the new Lesson a name of its own. {_REFUSED}"
+        )
+
+
+def _other_assignment(notebook: Notebook, ours: Assignment, term: Term, graded_as: set[str]) -> str:
+    ids = _ID.findall("\n".join(cell.source for cell in notebook.code + notebook.text))
+    named, own = Counter(lesson for lesson, _ in ids), _clues(notebook, ours)
+    if ours.name in named:
+        return ""
+    if named and (not own or own & {name for _, name in ids}):  # two assignments may ask for the same name
+        return str(named.most_common(1)[0][0])
+    stronger = [name for name, other in term.assignments.items() if _clues(notebook, other) > own]
+    return min(graded_as or stronger, default="")
+
+
+def _clues(notebook: Notebook, assignment: Assignment) -> set[str]:
+    """The names of the assignment's answers, and its tasks, that are in the notebook."""
+    text = "\n".join(cell.source for cell in notebook.code + notebook.text)
+    names = {question.id.partition(".")[2] for question in assignment.questions}
+    found = names & names_defined(text) | {name for name in names if f"{assignment.name}.{name}" in text}
+    return found | {each.task for each in assignment.questions if len(each.task) > 20 and each.task in text}
+
+
+def _digest(item: Submission) -> str:
+    content = ascii(item.error).encode()
+    if item.path:
+        with contextlib.suppress(OSError), item.path.open("rb") as file:
+            content = file.read(NOTEBOOK_BYTES)
+    return hashlib.sha256(content).hexdigest()
