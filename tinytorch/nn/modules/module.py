@@ -15,7 +15,7 @@ from tinytorch._core.data import mode
 from tinytorch._core.events import announce, announced
 from tinytorch._core.hooks import Hook, RemovableHandle
 from tinytorch.nn._hooks import Hooks, InsistentHook, call_with_hooks
-from tinytorch.nn._loading import _IncompatibleKeys, copy_state
+from tinytorch.nn._loading import _IncompatibleKeys, copy_own_state, copy_state
 from tinytorch.nn.parameter import Buffer, Parameter, UninitializedParameter
 
 __all__ = ["Module"]
@@ -36,15 +36,14 @@ class Module:
     _modules: dict[str, Any]
     _unsaved_buffers: set[str]
     _call_hooks: Hooks | None = None
+    _version = 1  # stored with a `state_dict`, for a subclass that loads its older layouts too
 
     def __init__(self) -> None:
         vars(self).update(training=True, _parameters={}, _buffers={}, _modules={}, _unsaved_buffers=set())
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        if (
-            "_unsaved_buffers" not in state and "_forward_hooks" in state
-        ):  # it comes from one of PyTorch's files
+        if "_unsaved_buffers" not in state and "_forward_hooks" in state:  # from one of PyTorch's files
             from tinytorch.serialization._models import adopt
 
             adopt(self)
@@ -369,17 +368,30 @@ class Module:
         self, destination: Any = None, prefix: str = "", keep_vars: bool = False
     ) -> OrderedDict[str, Tensor]:
         """Every parameter and buffer by name. They share memory with the module: clone to keep a snapshot."""
-        state = OrderedDict() if destination is None else destination
-        for name, tensor in (self._parameters | self._buffers).items():
-            if tensor is not None and name not in self._unsaved_buffers:
-                keep = keep_vars or isinstance(tensor, UninitializedParameter)
-                state[prefix + name] = tensor if keep else tensor.detach()
-        if hasattr(type(self), "get_extra_state"):
-            state[prefix + "_extra_state"] = self.get_extra_state()
+        state: Any = OrderedDict() if destination is None else destination
+        if destination is None and not prefix:
+            state._metadata = {path: {"version": module._version} for path, module in _walk("", self)}
+        self._save_to_state_dict(state, prefix, keep_vars)
         for name, child in self._modules.items():
             if child is not None:
                 state.update(child.state_dict(prefix=f"{prefix}{name}.", keep_vars=keep_vars))
         return state
+
+    def _saved_tensors(self) -> dict[str, Tensor]:
+        members = (self._parameters | self._buffers).items()
+        return {
+            name: each for name, each in members if each is not None and name not in self._unsaved_buffers
+        }
+
+    def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
+        """As in PyTorch, a subclass may replace this and `_load_from_state_dict`."""
+        for name, tensor in self._saved_tensors().items():
+            keep = keep_vars or isinstance(tensor, UninitializedParameter)
+            destination[prefix + name] = tensor if keep else tensor.detach()
+        if hasattr(type(self), "get_extra_state"):
+            destination[prefix + "_extra_state"] = self.get_extra_state()
+
+    _load_from_state_dict = copy_own_state
 
     def _prepare_to_load(self, state_dict: Mapping[str, Tensor], prefix: str) -> None:
         """Lazy layers take their shapes from the checkpoint here."""
@@ -393,8 +405,6 @@ class Module:
         """
         if not isinstance(state_dict, Mapping):
             raise TypeError(f"Expected state_dict to be dict-like, got {type(state_dict)}.")
-        for path, module in self.named_modules():
-            module._prepare_to_load(state_dict, path and f"{path}.")
         return copy_state(state_dict, self, strict, assign)
 
     # Printing
