@@ -331,3 +331,51 @@ def test_changed_files_load_or_are_refused_within_a_memory_cap():
     fuzzer = Path(__file__).with_name("support") / "fuzz_load.py"
     result = subprocess.run([sys.executable, fuzzer, "1000"], capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
+
+
+@pytest.mark.parametrize("to_pytorch", [True, False])
+def test_a_generator_goes_on_with_its_stream(to_pytorch, request):
+    reader = request.getfixturevalue("real_torch") if to_pytorch else torch
+    torch.rand(3, generator=(generator := torch.Generator().manual_seed(5)))
+    copy = reader.load(saved(torch, generator), weights_only=False)
+    assert reader.rand(4, generator=copy).tolist() == torch.rand(4, generator=generator).tolist()
+
+
+@pytest.mark.parametrize("source", ["StepLR(o, 2)", "OneCycleLR(o, 1, 9)", "ChainedScheduler([LinearLR(o)])"])
+def test_a_whole_scheduler_goes_on(libraries, source):
+    writer, reader = libraries
+    optimizer = writer.optim.SGD([writer.ones(1, requires_grad=True)], 0.1)
+    scheduler = eval(source, vars(writer.optim.lr_scheduler) | {"o": optimizer})
+    copy = reader.load(saved(writer, scheduler), weights_only=False)
+    assert isinstance(copy, reader.optim.lr_scheduler.LRScheduler)
+    for each in [scheduler, copy] * 3:
+        each.step()
+    assert copy.get_last_lr() == pytest.approx(scheduler.get_last_lr())
+
+
+def test_the_state_of_a_lazy_layer_that_has_seen_no_batch(libraries):
+    writer, reader = libraries
+    layer, file = reader.nn.LazyLinear(2), saved(writer, writer.nn.LazyLinear(2).state_dict())
+    layer.load_state_dict(reader.load(file, weights_only=reader is torch))
+    assert layer(reader.ones(3)).shape == (2,)
+
+
+def test_a_long_history_is_no_hostile_pickle(monkeypatch):
+    monkeypatch.setattr(_unpickling, "MAX_VALUES", 1000)
+    history = [{"step": step, "loss": torch.tensor(0.5), "state": np.ones(2)} for step in range(300)]
+    assert repr(torch.load(saved(torch, history))) == repr(history)
+
+
+def test_an_unbuffered_file_that_fills_up():
+    class Full(io.RawIOBase):
+        def write(self, content):
+            return 10
+
+    with pytest.raises(OSError, match="disk full"):
+        torch.save(1, Full())
+
+
+def test_a_folders_name_is_not_taken_for_a_files(tmp_path):
+    with pytest.raises(OSError):
+        torch.save(1, f"{tmp_path}/checkpoints/")
+    assert not list(tmp_path.iterdir())

@@ -14,7 +14,8 @@ from typing import BinaryIO
 @contextlib.contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """Write beside the file, then rename, so that a crash leaves either the old file or the new one."""
-    if os.path.exists(path) and not (os.path.isfile(path) and os.access(path, os.W_OK)):
+    is_special = os.path.exists(path) and not (os.path.isfile(path) and os.access(path, os.W_OK))
+    if is_special or not os.path.basename(path):
         with open(path, "wb") as file:  # a device or a pipe; for a folder or a read-only file, this raises
             yield file
         return

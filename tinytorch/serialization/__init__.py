@@ -7,6 +7,7 @@ import pickle
 from collections.abc import Mapping
 from contextlib import nullcontext
 from functools import partial
+from io import RawIOBase
 from pathlib import Path
 from typing import IO, Any
 
@@ -58,7 +59,8 @@ def save(
     require(format == "pytorch" or options == (2, True, True), message, ValueError)
     content = _pytorch.write(obj, *options) if format == "pytorch" else _safetensors.write(obj)
     if not isinstance(f, str | os.PathLike):
-        f.write(content)
+        if f.write(content) != len(content) and isinstance(f, RawIOBase):  # unbuffered, it may just stop
+            raise OSError("Only a part of the checkpoint could be written. Is the disk full?")
         f.flush()
     elif Path(f).parent.is_dir():
         write_atomically(f, content)

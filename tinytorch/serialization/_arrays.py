@@ -10,19 +10,12 @@ import numpy as np
 import tinytorch
 
 from .._base.dtypes import named
-from .._base.errors import explained
 from .._core.events import read
 
 
 def is_tensor(value: Any) -> bool:
     """Whether it is a tensor of ours or of PyTorch's."""
     return isinstance(value, (tinytorch.Tensor, getattr(sys.modules.get("torch"), "Tensor", ())))
-
-
-def refuse_lazy(tensor: Any) -> None:
-    if type(tensor).__name__ == "UninitializedParameter":
-        fix = "Run one batch through the model first: model(example)."
-        raise explained(ValueError, "Can't save a lazy layer that has no weights yet.", fix=fix)
 
 
 def array_of(tensor: Any) -> np.ndarray:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import OrderedDict
 from typing import Any
 
-from .._base.errors import unsupported
+from .._base.errors import explained, unsupported
 from .._core.hooks import Hook
 
 _HOOKS = {
@@ -57,11 +57,12 @@ def _derived(module: Any) -> dict[str, Any]:
 
 def for_pytorch(module: Any) -> Any:
     """The state with which PyTorch's class of the same name would be this module."""
+    if _is_a(module, "_Lazy"):
+        fix = "Run one batch through the model first: model(example)."
+        raise explained(ValueError, "Can't save a lazy layer that has no weights yet.", fix=fix)
     state = module.__getstate__()
-    if (
-        not isinstance(state, dict) or "_unsaved_buffers" not in state
-    ):  # a class with a state of its own design
-        return state
+    if not isinstance(state, dict) or "_unsaved_buffers" not in state:
+        return state  # of the class's own design
     state = state | {name: OrderedDict() for name in (*_HOOKS.values(), *_MARKS, *_STATE_HOOKS)}
     hooks = state.pop("_call_hooks", None)
     for kind, registry in _HOOKS.items():

@@ -15,6 +15,7 @@ from .._base import dtypes
 from .._base.errors import require, unsupported
 from .._base.types import Layout
 from .._core.data import alias
+from ..nn.parameter import UninitializedParameter
 
 
 class Name(NamedTuple):
@@ -77,6 +78,7 @@ def _with_attributes(tensor: Any, state: Any) -> Any:
 # the one to write.
 PARTS: dict[Name, Any] = {
     Name("torch.nn.parameter", "Parameter"): _rebuild_parameter,
+    Name("torch.nn.parameter", "UninitializedParameter"): UninitializedParameter,
     Name("torch._utils", "_rebuild_tensor"): _rebuild_tensor_v2,
     Name("torch._utils", "_rebuild_tensor_v2"): _rebuild_tensor_v2,
     Name("torch._utils", "_rebuild_parameter_with_state"): _rebuild_parameter,
@@ -100,7 +102,10 @@ _GATHERED = {
     "torch": "{rest}",
 }  # fmt: skip
 # What these hold is laid out as in PyTorch, so a pickle of it opens there too.
-_SHARED = ("", ".nn", ".nn.functional", ".nn.utils.rnn", ".nn.parallel", ".optim", ".utils.data")
+_SHARED = (
+    "", ".nn", ".nn.functional", ".nn.utils.rnn", ".nn.parallel", ".optim", ".optim.lr_scheduler",
+    ".utils.data",
+)  # fmt: skip
 
 
 def is_pytorchs(name: Name) -> bool:
@@ -134,11 +139,11 @@ def theirs(thing: Any) -> Name | None:
         return thing
     if id(thing) in _WRITTEN:
         return _WRITTEN[id(thing)]
-    if not (inspect.isclass(thing) or inspect.isfunction(thing)) or not thing.__module__.startswith(
-        "tinytorch."
-    ):
+    if not (inspect.isclass(thing) or inspect.isfunction(thing)):
         return None
     name = thing.__name__
+    if not thing.__module__.startswith("tinytorch.") or name == "CyclicLR":  # PyTorch's holds private code
+        return None
     if name == "NonDynamicallyQuantizableLinear":
         return Name("torch.nn.modules.linear", name)
     if thing.__module__.startswith("tinytorch.vision.") and "._" not in thing.__module__:

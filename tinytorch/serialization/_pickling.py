@@ -5,6 +5,7 @@ from __future__ import annotations
 import copyreg
 import pickle
 from collections import OrderedDict
+from operator import methodcaller
 from typing import IO, Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from .._core.data import wrap
 from ..backends._base import CPU
 from ..backends._settings import Version
 from . import _models, _names
-from ._arrays import array_of, is_tensor, refuse_lazy
+from ._arrays import array_of, is_tensor
 
 
 class Pickler(pickle._Pickler):
@@ -45,6 +46,8 @@ class Pickler(pickle._Pickler):
             return tinytorch.Size, (tuple(obj),)
         if type(obj) is tinytorch.device:
             return tinytorch.device, (str(obj),)
+        if type(obj) is tinytorch.Generator:  # PyTorch's has the same methods, but other insides
+            return methodcaller("set_state", obj.get_state()), (_NewGenerator(),)
         if isinstance(obj, tinytorch.nn.Module) and type(obj).__reduce__ is object.__reduce__:
             return copyreg.__newobj__, (type(obj),), _models.for_pytorch(obj)  # type: ignore[attr-defined]
         return NotImplemented
@@ -52,7 +55,8 @@ class Pickler(pickle._Pickler):
     def _reduce_tensor(self, tensor: Any) -> tuple[Any, ...]:
         kind = type(tensor)
         hooks: OrderedDict[int, Any] = OrderedDict()
-        refuse_lazy(tensor)
+        if kind.__name__ == "UninitializedParameter":
+            return tinytorch.nn.parameter.UninitializedParameter, (tensor.requires_grad,)
         attributes = tensor._own_attributes() if isinstance(tensor, tinytorch.Tensor) else {}
         if kind.__name__ == "Parameter":
             return _names._rebuild_parameter, (tensor.detach(), tensor.requires_grad, hooks, attributes)
@@ -85,6 +89,11 @@ def _lies_in_its_storage(tensor: tinytorch.Tensor) -> bool:
     block, size = tensor.untyped_storage(), tensor.itemsize
     steps = [*tensor._array.strides, tensor.data_ptr() - block.data_ptr(), block.nbytes()]
     return all(step >= 0 and step % size == 0 for step in steps)
+
+
+class _NewGenerator:
+    def __reduce__(self) -> tuple[Any, ...]:
+        return tinytorch.Generator, ()
 
 
 class _Storage:

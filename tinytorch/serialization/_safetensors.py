@@ -11,7 +11,7 @@ import numpy as np
 
 from .._base.errors import explained, require, unsupported
 from . import _format1
-from ._arrays import array_of, is_tensor, refuse_lazy
+from ._arrays import array_of, is_tensor
 from ._limits import check_size, damaged, read_exactly
 
 _MAX_HEADER = 100_000_000  # safetensors' own limit
@@ -37,9 +37,8 @@ def write(obj: Any) -> bytes:
 def _array(key: Any, tensor: Any) -> np.ndarray:
     if not isinstance(key, str) or key == "__metadata__":
         raise _refusal(f"the key {key!r}", key)
-    if not is_tensor(tensor):
+    if not is_tensor(tensor) or type(tensor).__name__ == "UninitializedParameter":
         raise _refusal(f"obj[{key!r}], of type {type(tensor).__name__}", tensor)
-    refuse_lazy(tensor)
     array = array_of(tensor)
     if array.dtype == np.complex128:
         raise _refusal(f"obj[{key!r}], of dtype complex128", tensor)

@@ -20,7 +20,7 @@ from . import _names, _numpy
 from ._limits import MAX_DEPTH, TOO_DEEP
 from ._names import Forbidden, Name
 
-MAX_VALUES = 10_000_000
+MAX_VALUES = 10_000_000  # and one more for each byte, as no honest pickle holds many more than that
 _CONTAINER = 10  # an empty container takes about as much memory as this many numbers
 _SIZED = (list, tuple, dict, set, frozenset, OrderedDict, Counter)
 
@@ -67,10 +67,11 @@ class Machine:
         self.memo: dict[int, Any] = {}
         self.vouched: list[Any] = []  # what the user has allowed, and the pickle has named
         self.keys: dict[int, tuple[Any, int, int]] = {}  # each tuple, with its depth and its count of values
-        self.values = self.spare_bytes = 0
+        self.spare_values = self.spare_bytes = 0
 
     def run(self, file: io.BytesIO) -> Any:
         """The value that the pickle builds."""
+        self.spare_values = MAX_VALUES + len(file.getvalue())
         self.spare_bytes = 3 * len(file.getvalue())  # enough to copy each array as it is built
         for opcode, argument, _ in pickletools.genops(file):
             if opcode.name in _LITERALS:
@@ -80,9 +81,9 @@ class Machine:
         return self.stack.pop()
 
     def _count(self, values: int) -> None:
-        self.values += values
-        if self.values > MAX_VALUES:
-            raise ValueError(f"it holds over {MAX_VALUES:,} plain values, the limit of weights_only")
+        self.spare_values -= values
+        if self.spare_values < 0:
+            raise ValueError("it holds far more plain values than bytes, which weights_only doesn't allow")
 
     def _count_copies(self, args: Iterable[Any]) -> None:
         """A call may copy its arguments, and a pickle can pass the same large ones again and again."""
@@ -196,9 +197,7 @@ class Machine:
         target = self._target(OrderedDict)
         if hasattr(target, "__setstate__"):
             target.__setstate__(state)
-        elif (
-            type(target) is OrderedDict
-        ):  # a state_dict notes each layer's version; nothing else belongs here
+        elif type(target) is OrderedDict:  # a state_dict notes each layer's version, and nothing else
             vars(target).update({name: state[name] for name in ["_metadata"] if name in state})
         else:
             vars(target).update(state)
