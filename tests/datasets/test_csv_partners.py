@@ -1,8 +1,10 @@
 """A training file and its test file never disagree in silence."""
 
+import os
+
 import pytest
 
-from tinytorch.datasets import CSVDataset
+from tinytorch.datasets import CSVDataset, _agreement
 
 TRAIN = "size,age,kind\n1,2,apple\n3,4,lemon\n5,6,pear\n"
 NO_APPLE = "size,age,kind\n3,4,lemon\n5,6,pear\n"
@@ -121,3 +123,41 @@ def test_an_unnamed_first_column_of_measurements_is_never_dropped(write, cells):
 @pytest.mark.parametrize("cells", [[0, 1, 2], [1, 2], [2, 0, 1], range(90, 600), ["Mazda RX4", "Fiat 128"]])
 def test_one_that_counts_or_names_the_rows_is(write, cells):
     assert CSVDataset(write("my.csv", with_first_column(cells)), "kind").feature_names == ["age"]
+
+
+def test_folders_called_train_and_test(write):
+    write("Train/data.csv", TRAIN)
+    with pytest.raises(ValueError, match=f"Train.data.csv.*{ADVICE}"):
+        CSVDataset(write("test/data.csv", NO_APPLE), "kind")
+
+
+def test_one_file_for_each_class(write):
+    apples = CSVDataset(write("a/apples.csv", "size,kind\n1,apple\n"), "kind")
+    with pytest.raises(ValueError, match=r"classes=\['apple', 'pear'\]"):
+        CSVDataset(write("b/pears.csv", "size,kind\n2,pear\n"), "kind")
+    assert apples.labels.tolist() == [0]
+
+
+def test_the_advice_keeps_the_training_sets_own_order(write):
+    train = CSVDataset(write("train.csv", TRAIN), "kind", classes=["pear", "lemon", "apple"])
+    with pytest.raises(ValueError, match=r"classes=\['pear', 'lemon', 'apple'\]"):
+        CSVDataset(write("test.csv", NO_APPLE), "kind")
+    assert train.labels[0] == 2
+
+
+def test_a_notebook_reads_both_files_again_after_a_class_is_renamed(write):
+    paths = write("train.csv", TRAIN), write("test.csv", TRAIN)
+    held = [CSVDataset(path, "kind") for path in paths]
+    for path in paths:
+        os.utime(write(path.name, TRAIN.replace("apple", "quince")), (1e9, 1e9))
+    held += [CSVDataset(path, "kind") for path in paths]
+    assert held[2].class_names == held[3].class_names == ["lemon", "pear", "quince"]
+
+
+def test_a_crowded_folder_is_read_once(write, monkeypatch):
+    paths, read, reader = [write(f"{n}.csv", TRAIN) for n in range(20)], [], _agreement.text_and_separator
+    write("prices.csv", "price,kind\n1,apple\n")
+    monkeypatch.setattr(_agreement, "text_and_separator", lambda *args: read.append(args[0]) or reader(*args))
+    for path in paths:
+        CSVDataset(path, "kind")
+    assert sorted(read) == sorted(path.resolve() for path in paths)

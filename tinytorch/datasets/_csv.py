@@ -86,7 +86,8 @@ class CSVDataset(LabelledDataset):
             table = table or read_carefully(
                 read_sheet(text, separator, header), label, features, classes, missing, decimal
             )
-            meaning = Meaning(path.resolve(), table.label_name, table.feature_names, table.class_names)
+            names = table.label_name, table.feature_names, table.class_names
+            meaning = Meaning(path.resolve(), path.stat().st_mtime_ns, *names)
             if features is None:
                 check_columns(meaning, HELD.values())
             if classes is None and table.class_names:
