@@ -56,6 +56,4 @@ def create(path: Path, content: bytes) -> bool:
 def free_name(path: Path) -> Path:
     """`path`, or the first of `name-2.ext`, `name-3.ext`, ... that does not exist."""
     numbered = (path.with_stem(f"{path.stem}-{n}") for n in itertools.count(2))
-    return next(
-        candidate for candidate in itertools.chain([path], numbered) if not os.path.lexists(candidate)
-    )
+    return next(each for each in itertools.chain([path], numbered) if not os.path.lexists(each))

@@ -146,9 +146,8 @@ def read_clean(
         at: lambda cell, cells=cells: cells.append(cell.strip()) or 0 for at, cells in others.items()
     }
     table = np.loadtxt(lines[skipped:], float, None, separator, converters, ndmin=2, quotechar='"')
-    rest = Sheet(
-        [sheet.names[at] for at in others], [Row(0, list(row)) for row in zip(*others.values())], separator
-    )
+    rows = [Row(0, list(row)) for row in zip(*others.values())]
+    rest = Sheet([sheet.names[at] for at in others], rows, separator)
     if table.shape[1] != len(sheet.names) or not -LARGEST <= table.min() <= table.max() <= LARGEST:
         return None
     if not sheet.names[0] and features is None and 0 not in targets and not is_index(others[0]):

@@ -34,10 +34,7 @@ class Binomial(_Coin):
         return torch.binomial(self.total_count.expand(self._extended_shape(sample_shape)), self.probs)
 
     def log_prob(self, value: Tensor) -> Tensor:
-        self._expect_value(
-            value, lambda: is_count(value, self.total_count), "a whole number up to total_count"
-        )
-        ways = (
-            (self.total_count + 1).lgamma() - (value + 1).lgamma() - (self.total_count - value + 1).lgamma()
-        )
-        return ways + value * self.logits - self.total_count * F.softplus(self.logits)
+        total = self.total_count
+        self._expect_value(value, lambda: is_count(value, total), "a whole number up to total_count")
+        ways = (total + 1).lgamma() - (value + 1).lgamma() - (total - value + 1).lgamma()
+        return ways + value * self.logits - total * F.softplus(self.logits)

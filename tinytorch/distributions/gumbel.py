@@ -29,9 +29,8 @@ class Gumbel(Distribution):
 
     def rsample(self, sample_shape: Shape = ()) -> Tensor:
         limits = torch.finfo(self.loc.dtype)
-        even = (
-            self.loc.new_empty(self._extended_shape(sample_shape)).uniform_() * (1 - limits.eps) + limits.tiny
-        )
+        noise = self.loc.new_empty(self._extended_shape(sample_shape)).uniform_()
+        even = noise * (1 - limits.eps) + limits.tiny
         return self.loc - self.scale * (-even.log()).log()
 
     def log_prob(self, value: Tensor) -> Tensor:

@@ -24,13 +24,10 @@ class Independent(Distribution):
         validate_args: bool | None = None,
     ) -> None:
         self.base_dist, self.reinterpreted_batch_ndims = base_distribution, reinterpreted_batch_ndims
-        shape, kept = (
-            base_distribution._extended_shape(),
-            len(base_distribution.batch_shape) - reinterpreted_batch_ndims,
-        )
-        require(
-            kept >= 0, "Expected reinterpreted_batch_ndims <= len(base_distribution.batch_shape)", ValueError
-        )
+        shape = base_distribution._extended_shape()
+        kept = len(base_distribution.batch_shape) - reinterpreted_batch_ndims
+        message = "Expected reinterpreted_batch_ndims <= len(base_distribution.batch_shape)"
+        require(kept >= 0, message, ValueError)
         super().__init__(shape[:kept], shape[kept:], validate_args)
 
     def _summed(self, values: Tensor) -> Tensor:

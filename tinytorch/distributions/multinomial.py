@@ -34,8 +34,7 @@ class Multinomial(Distribution):
         return counts.scatter_add(-1, rolls, self.probs.new_ones(rolls.shape))
 
     def log_prob(self, value: Tensor) -> Tensor:
-        self._expect_value(
-            value, lambda: (value >= 0).all(-1) & (value.sum(-1) <= self.total_count), "counts"
-        )
+        total = self.total_count
+        self._expect_value(value, lambda: (value >= 0).all(-1) & (value.sum(-1) <= total), "counts")
         ways = (value.sum(-1) + 1).lgamma() - (value + 1).lgamma().sum(-1)
         return ways + (self.logits.where(value != 0, 0) * value).sum(-1)

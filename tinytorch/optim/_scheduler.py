@@ -121,9 +121,8 @@ def _groups(optimizer: Optimizer) -> list[dict[str, Any]]:
 def _per_group(value: Any, optimizer: Optimizer) -> list[Any]:
     count = len(_groups(optimizer))
     values = list(value) if isinstance(value, list | tuple) else [value] * count
-    require(
-        len(values) == count, f"Expected {count} values, one per group, but got {len(values)}", ValueError
-    )
+    message = f"Expected {count} values, one per group, but got {len(values)}"
+    require(len(values) == count, message, ValueError)
     return values
 
 

@@ -148,9 +148,8 @@ class ConstantLR(LRScheduler):
     def __init__(
         self, optimizer: Optimizer, factor: float = 1 / 3, total_iters: int = 5, last_epoch: int = -1
     ) -> None:
-        require(
-            0 <= factor <= 1, "Constant multiplicative factor expected to be between 0 and 1.", ValueError
-        )
+        message = "Constant multiplicative factor expected to be between 0 and 1."
+        require(0 <= factor <= 1, message, ValueError)
         self.factor, self.total_iters = factor, total_iters
         super().__init__(optimizer, last_epoch)
 

@@ -62,9 +62,8 @@ class Optimizer:
     def add_param_group(self, param_group: dict[str, Any]) -> None:
         """Start training more parameters, with settings of their own."""
         params = param_group["params"]
-        require(
-            not isinstance(params, set), "optimizer parameters need to be in an ordered collection", TypeError
-        )
+        message = "optimizer parameters need to be in an ordered collection"
+        require(not isinstance(params, set), message, TypeError)
         params = [params] if isinstance(params, Tensor) else list(params)
         if params and isinstance(params[0], tuple):  # from named_parameters()
             param_group["param_names"], params = map(list, zip(*params))

@@ -43,9 +43,8 @@ def note_in(metadata: dict[str, str], name: str) -> dict[str, Any] | None:
             note = json.loads(text)
             if note["version"] != 1:
                 first_line = f"{name} has format version {note['version']!r}, and this tinytorch reads 1."
-                raise explained(
-                    RuntimeError, first_line, fix="Upgrade tinytorch to the version that saved it."
-                )
+                fix = "Upgrade tinytorch to the version that saved it."
+                raise explained(RuntimeError, first_line, fix=fix)
             return note
     return None
 

@@ -15,7 +15,6 @@ from .._base import dtypes
 from .._base.errors import require, unsupported
 from .._base.types import Layout
 from .._core.data import alias
-from ..nn.parameter import UninitializedParameter
 
 
 class Name(NamedTuple):
@@ -58,6 +57,10 @@ def _rebuild_parameter(data: Any, requires_grad: bool = True, _: Any = None, sta
     return _with_attributes(tinytorch.nn.Parameter(data, requires_grad is True), state)
 
 
+def _rebuild_uninitialized(requires_grad: bool) -> Any:
+    return tinytorch.nn.parameter.UninitializedParameter(requires_grad is True)
+
+
 def _rebuild_from_type_v2(function: Any, kind: type, args: tuple[Any, ...], state: Any) -> Any:
     """A tensor of a subclass, or one with attributes."""
     require(function is _rebuild_tensor_v2 and issubclass(kind, tinytorch.Tensor), "a tensor is no tensor")
@@ -78,7 +81,7 @@ def _with_attributes(tensor: Any, state: Any) -> Any:
 # the one to write.
 PARTS: dict[Name, Any] = {
     Name("torch.nn.parameter", "Parameter"): _rebuild_parameter,
-    Name("torch.nn.parameter", "UninitializedParameter"): UninitializedParameter,
+    Name("torch.nn.parameter", "UninitializedParameter"): _rebuild_uninitialized,
     Name("torch._utils", "_rebuild_tensor"): _rebuild_tensor_v2,
     Name("torch._utils", "_rebuild_tensor_v2"): _rebuild_tensor_v2,
     Name("torch._utils", "_rebuild_parameter_with_state"): _rebuild_parameter,

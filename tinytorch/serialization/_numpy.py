@@ -27,7 +27,7 @@ def _check(content: Any, dtype: Any, shape: tuple[int, ...]) -> None:
         raise ValueError("a NumPy value has the wrong size")
 
 
-def _scalar(dtype: np.dtype, content: bytes) -> np.generic:
+def _scalar(dtype: np.dtype, content: bytes) -> Any:
     _check(content, dtype, ())
     return np.ndarray((), dtype, content)[()]
 

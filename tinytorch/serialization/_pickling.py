@@ -56,7 +56,7 @@ class Pickler(pickle._Pickler):
         kind = type(tensor)
         hooks: OrderedDict[int, Any] = OrderedDict()
         if kind.__name__ == "UninitializedParameter":
-            return tinytorch.nn.parameter.UninitializedParameter, (tensor.requires_grad,)
+            return _names._rebuild_uninitialized, (tensor.requires_grad,)
         attributes = tensor._own_attributes() if isinstance(tensor, tinytorch.Tensor) else {}
         if kind.__name__ == "Parameter":
             return _names._rebuild_parameter, (tensor.detach(), tensor.requires_grad, hooks, attributes)

@@ -83,9 +83,8 @@ class Reader:
     def read(self, file: Any, start: bytes, mapped: bool) -> Any:
         """The value in a file whose first bytes were `start`."""
         try:
-            value = (
-                self._zip(file, start, mapped) if start.startswith(ZIP) else self._legacy(file, start, mapped)
-            )
+            parse = self._zip if start.startswith(ZIP) else self._legacy
+            value = parse(file, start, mapped)
             require(not is_too_deep(value), TOO_DEEP)
             return value
         except Forbidden as error:
@@ -127,9 +126,7 @@ class Reader:
         size = file.seek(0, io.SEEK_END)
         archive = _opened(file)
         # A zip archive is read from its end, so of several in a row we have the last. The first is due.
-        while (
-            not mapped and (begin := min((entry.header_offset for entry in archive.filelist), default=0)) > 0
-        ):
+        while not mapped and (begin := min((each.header_offset for each in archive.filelist), default=0)) > 0:
             file.truncate(begin)
             archive = _opened(file)
         _give_back(stream, size - file.seek(0, io.SEEK_END))
@@ -146,11 +143,8 @@ class Reader:
             if memory is None or entry is None or entry.compress_type != zipfile.ZIP_STORED:
                 buffer: Any = bytearray(content(f"data/{key}"))
             else:  # the header is 30 bytes, a name and some padding
-                at = (
-                    entry.header_offset
-                    + 30
-                    + sum(struct.unpack_from("<HH", memory, entry.header_offset + 26))
-                )
+                lengths = struct.unpack_from("<HH", memory, entry.header_offset + 26)
+                at = entry.header_offset + 30 + sum(lengths)
                 buffer = memory[at : at + entry.file_size]
             array = np.frombuffer(buffer, dtype, count)
             return array if order == sys.byteorder else array.byteswap()
@@ -164,9 +158,8 @@ class Reader:
         names = archive.namelist()
         found = [name for name in names if name.rpartition("/")[2] == "data.pkl"]
         if not found:
-            first_line = (
-                f"{self.name} is a zip archive, but not a checkpoint: it holds {str(names[:3])[:200]}."
-            )
+            listing = str(names[:3])[:200]
+            first_line = f"{self.name} is a zip archive, but not a checkpoint: it holds {listing}."
             raise explained(RuntimeError, first_line, fix="Unpack it. For a .npz file, use numpy.load.")
         folder = found[0].removesuffix("data.pkl")
         entries = {entry.filename.removeprefix(folder): entry for entry in archive.infolist()}
@@ -202,9 +195,8 @@ class Reader:
         require(type(keys) is list and len(keys) == len(self.storages), "its list of tensors is wrong")
         for key in keys:
             storage = self.storages.pop(key)
-            require(
-                int.from_bytes(file.read(8), "little") == len(storage), "it is cut short, or a size is wrong"
-            )
+            message = "it is cut short, or a size is wrong"
+            require(int.from_bytes(file.read(8), "little") == len(storage), message)
             numbers = np.frombuffer(read_exactly(file, storage.nbytes), storage.dtype._numpy)
             storage.copy_(wrap(numbers, CPU))
         _give_back(stream, size - file.tell())
@@ -244,9 +236,8 @@ class Reader:
             def find_class(self, module: str, attribute: str) -> Any:
                 if _names.is_pytorchs(Name(module, attribute)):
                     if (found := _names.ours(Name(module, attribute))) is None:
-                        raise unsupported(
-                            f"{name} holds {_LACKING.get(attribute, f'{module}.{attribute}')}, which"
-                        )
+                        thing = _LACKING.get(attribute, f"{module}.{attribute}")
+                        raise unsupported(f"{name} holds {thing}, which")
                     return found
                 try:
                     return super().find_class(module, attribute)

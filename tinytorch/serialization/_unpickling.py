@@ -133,9 +133,8 @@ class Machine:
             case _ if opcode in _EMPTY:
                 self._push(_EMPTY[opcode](), _CONTAINER)
             case "TUPLE" | "EMPTY_TUPLE" | "TUPLE1" | "TUPLE2" | "TUPLE3" | "FROZENSET":
-                self._push_key(
-                    frozenset if opcode == "FROZENSET" else tuple, self._pop(_TUPLE_SIZES.get(opcode))
-                )
+                kind = frozenset if opcode == "FROZENSET" else tuple
+                self._push_key(kind, self._pop(_TUPLE_SIZES.get(opcode)))
             case "APPEND" | "APPENDS" | "ADDITEMS":
                 items = self._pop(1 if opcode == "APPEND" else None)
                 target = self._target(list, set)

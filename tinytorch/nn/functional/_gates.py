@@ -66,11 +66,8 @@ def local_response_norm(
     input: Tensor, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0
 ) -> Tensor:
     """Damp each channel by the mean square of the `size` channels around it, as AlexNet does."""
-    require(
-        input.dim() >= 3,
-        f"Expected 3D or higher dimensionality input (got {input.dim()} dimensions)",
-        ValueError,
-    )
+    message = f"Expected 3D or higher dimensionality input (got {input.dim()} dimensions)"
+    require(input.dim() >= 3, message, ValueError)
     if not input.numel():
         return input
     squares = pad((input * input).flatten(2).mT, (size // 2, (size - 1) // 2))

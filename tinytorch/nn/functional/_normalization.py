@@ -132,9 +132,8 @@ def _channel_norm(
     mean, var, weight, bias = state
     require(input.dim() >= 2, f"Expected input of shape (N, C, ...), but got {list(input.shape)}", IndexError)
     _check_state(input, (input.shape[1],), running_mean=mean, running_var=var, weight=weight, bias=bias)
-    require(
-        (mean is None) == (var is None), "running_mean and running_var must be given together", ValueError
-    )
+    message = "running_mean and running_var must be given together"
+    require((mean is None) == (var is None), message, ValueError)
     require(eps >= 0, f"batch_norm eps must be non-negative, but got {eps}", ValueError)
     if not from_input:
         require(mean is not None, "running_mean must be defined in evaluation mode")

@@ -15,9 +15,8 @@ from tinytorch.nn.functional._windows import Sizes, Windows, batch_first, batch_
 
 
 def _check_factor(function: str, input: Tensor, factor: int) -> None:
-    require(
-        input.dim() >= 3, f"{function} expects input to have at least 3 dimensions, but got {input.dim()}"
-    )
+    message = f"{function} expects input to have at least 3 dimensions, but got {input.dim()}"
+    require(input.dim() >= 3, message)
     require(factor > 0, f"{function} expects a positive factor, but got {factor}")
 
 
@@ -70,9 +69,8 @@ def _windows(size: Any, kernel: Sizes, dilation: Sizes, padding: Sizes, stride: 
     }
     windows = Windows(*(per_axis(value, 2, name) for name, value in options.items()))
     is_sound = min(windows.kernel + windows.stride + windows.dilation) > 0 and min(windows.padding) >= 0
-    require(
-        is_sound, "kernel size, stride and dilation should be greater than zero, and padding not negative"
-    )
+    message = "kernel size, stride and dilation should be greater than zero, and padding not negative"
+    require(is_sound, message)
     windows = windows.counted()
     require(min(windows.count) > 0, f"No window of {windows.spans} fits on an image of {windows.size}")
     return windows
@@ -83,10 +81,8 @@ def unfold(
     input: Tensor, kernel_size: Sizes, dilation: Sizes = 1, padding: Sizes = 0, stride: Sizes = 1
 ) -> Tensor:
     """Each window of `(N, C, H, W)` images as a column: `(N, C * kernel height * kernel width, windows)`."""
-    require(
-        input.dim() in (3, 4),
-        f"Expected 3D or 4D (batch mode) tensor for input, but got: {list(input.shape)}",
-    )
+    message = f"Expected 3D or 4D (batch mode) tensor for input, but got: {list(input.shape)}"
+    require(input.dim() in (3, 4), message)
     windows = _windows(input.shape[-2:], kernel_size, dilation, padding, stride)
     return _im2col(input, windows) if input.dim() == 4 else _im2col(input[None], windows)[0]
 
@@ -101,10 +97,8 @@ def fold(
     stride: Sizes = 1,
 ) -> Tensor:
     """Put `unfold`'s columns back onto images of `output_size`. Where windows overlap, they are added."""
-    require(
-        input.dim() in (2, 3),
-        f"Expected 2D or 3D (batch mode) tensor for input, but got: {list(input.shape)}",
-    )
+    message = f"Expected 2D or 3D (batch mode) tensor for input, but got: {list(input.shape)}"
+    require(input.dim() in (2, 3), message)
     windows = _windows(output_size, kernel_size, dilation, padding, stride)
     area, count = math.prod(windows.kernel), math.prod(windows.count)
     message = f"Expected input of shape (N, C * {area}, {count}), but got {list(input.shape)}"

@@ -55,9 +55,8 @@ def pad(input: Tensor, pad: Sizes, mode: str = "constant", value: float | None =
     amounts = as_sizes(pad)
     axes = len(amounts) // 2
     require(len(amounts) % 2 == 0, "Padding length must be divisible by 2")
-    require(
-        axes <= input.dim(), "Padding length should be less than or equal to two times the input dimension"
-    )
+    message = "Padding length should be less than or equal to two times the input dimension"
+    require(axes <= input.dim(), message)
     sides = [(0, 0)] * (input.dim() - axes) + list(zip(amounts[::2], amounts[1::2]))[::-1]
     for size, (before, after) in zip(input.shape, sides):
         message = (

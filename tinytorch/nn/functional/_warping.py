@@ -29,11 +29,8 @@ def affine_grid(theta: Tensor, size: Sequence[int], align_corners: bool | None =
     aligned, axes = _chosen(align_corners), len(size) - 2
     message = f"affine_grid only supports 4D and 5D sizes, but got size {size}."
     require(axes in (2, 3), message, NotImplementedError)
-    require(
-        theta.is_floating_point(),
-        f"Expected theta to have floating point type, but got {theta.dtype}",
-        ValueError,
-    )
+    message = f"Expected theta to have floating point type, but got {theta.dtype}"
+    require(theta.is_floating_point(), message, ValueError)
     message = f"Expected a batch of {axes}D affine matrices of shape Nx{axes}x{axes + 1} for size {size}."
     require(theta.shape[1:] == (axes, axes + 1), f"{message} Got {theta.shape}.", ValueError)
     require(min(size) > 0, f"Expected non-zero, positive output size. Got {size}", ValueError)
@@ -94,14 +91,12 @@ def grid_sample(
     aligned, size, axes = _chosen(align_corners), input.shape[2:], input.dim() - 2
     shapes = f"but got input with sizes {list(input.shape)} and grid with sizes {list(grid.shape)}"
     fits = axes in (2, 3) and grid.dim() == input.dim() and (len(grid), grid.shape[-1]) == (len(input), axes)
-    require(
-        fits and all(size), f"grid_sampler(): expected input (N, C, H, W) and grid (N, H', W', 2), {shapes}"
-    )
+    message = f"grid_sampler(): expected input (N, C, H, W) and grid (N, H', W', 2), {shapes}"
+    require(fits and all(size), message)
     require(axes == 2 or mode != "bicubic", "grid_sampler(): bicubic interpolation only supports 4D input")
     check_floating(f"grid_sampler_{axes}d_cpu", input)
-    require(
-        grid.dtype is input.dtype, f"grid_sampler(): the input is {input.dtype} but the grid is {grid.dtype}"
-    )
+    message = f"grid_sampler(): the input is {input.dtype} but the grid is {grid.dtype}"
+    require(grid.dtype is input.dtype, message)
 
     table = (input.float() if input.dtype._is_half else input).movedim(1, -1).flatten(0, -2)
     images = arange(len(grid), device=grid.device).view(len(grid), *[1] * axes)

@@ -62,9 +62,8 @@ class _Recurrent(Layer):
         if hx is None:
             return [input.new_zeros(shape) for _ in range(self._state_parts)]
         state = [hx] if isinstance(hx, Tensor) else list(hx)
-        require(
-            len(state) == self._state_parts, "An LSTM's state is a pair (h, c); other layers' is one tensor"
-        )
+        message = "An LSTM's state is a pair (h, c); other layers' is one tensor"
+        require(len(state) == self._state_parts, message)
         for index, part in enumerate(state):
             if part.shape != shape:
                 raise explained(

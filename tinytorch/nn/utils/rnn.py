@@ -56,9 +56,8 @@ def pack_padded_sequence(
     steps = input.transpose(0, 1) if batch_first else input
     message = f"'lengths' argument should be a 1D CPU int64 tensor, but got {lengths.dim()}D {lengths.device}"
     require(lengths.dim() == 1 and lengths.device.type == "cpu", message)
-    require(
-        len(lengths) == steps.shape[1], f"Expected `len(lengths)` to be equal to batch_size={steps.shape[1]}"
-    )
+    message = f"Expected `len(lengths)` to be equal to batch_size={steps.shape[1]}"
+    require(len(lengths) == steps.shape[1], message)
     require(lengths.min() > 0, "Length of all samples has to be greater than 0")
     require(lengths.max() <= len(steps), f"A length is greater than the input's {len(steps)} steps")
     order = restore = None
