@@ -1,9 +1,12 @@
 """onnxruntime is the oracle: it shares no code with the library."""
 
+import builtins
 import errno
 import io
+import operator
 import os
 import sys
+import threading
 
 import numpy as np
 import pytest
@@ -181,6 +184,7 @@ BY_BATCH_SIZE = """
     torch.cat([x.flatten()[:70], x.flatten()[70:]]) | F.leaky_relu(x, 1 / len(x)) | x * abs(len(x) - 9)
     x if len(x) == 1 else -x | x if len(x) < 2000 else -x | (x.sin(), x)[len(x) == 64] + x.sin()
     x - x.exp() if len(x) < 10 else x.exp() - x | x * torch.tensor(len(x) > 20) | x / max(len(x) - 1, 1)
+    x * (len(x) / 2 // 1) | x * (len(x) % 2.5)
 """
 
 
@@ -256,6 +260,49 @@ def test_a_transformer_with_a_class_token_and_padding():
 def test_a_recurrent_layer():
     layer = nn.LSTM(4, 3, batch_first=True)
     assert_reproduced(lambda x: layer(x)[0][:, -1], lambda n: torch.randn(n, 3, 4))
+
+
+def test_checks_of_the_batch_size_are_left_out_however_they_are_spelt():
+    def model(x):
+        if not 0 < len(x) <= 512:  # an `assert` is the same, but pytest would rewrite it
+            raise AssertionError
+        if len(x) > 400 or x.ndim != 2:
+            raise ValueError
+        if len(x) < 300:
+            return x / len(x)
+        raise ValueError
+
+    assert_reproduced(model, lambda n: torch.randn(n, 4))
+
+
+def test_a_choice_beside_a_check_is_refused():
+    def model(x):
+        if x.ndim == 2:
+            if len(x) > 8:
+                x = -x
+        else:
+            raise ValueError
+        return x
+
+    with pytest.raises(torch.onnx.OnnxExporterError, match="makes a choice"):
+        exported(model, torch.ones(2, 4))
+
+
+def test_exports_in_two_threads_put_pythons_own_functions_back(monkeypatch):
+    monkeypatch.setattr(builtins, "len", plain_len := len)  # so that a failure spoils no other test
+    monkeypatch.setattr(operator, "index", plain_index := operator.index)
+    first_began, second_began = threading.Event(), threading.Event()
+
+    def export(model):
+        with pytest.raises(torch.onnx.OnnxExporterError):  # waiting is a side effect
+            exported(model, torch.ones(2, 4))
+
+    first = threading.Thread(target=export, args=[lambda x: (first_began.set(), second_began.wait(0.5))])
+    first.start()
+    first_began.wait()
+    assert type(len(torch.ones(3))) is type(operator.index(np.int8(3))) is int
+    export(lambda x: (second_began.set(), first.join()))
+    assert (builtins.len, operator.index) == (plain_len, plain_index)
 
 
 def test_a_choice_is_refused_though_the_model_catches_errors():

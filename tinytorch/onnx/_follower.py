@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import operator
 import sys
+import threading
 import weakref
 from collections.abc import Callable, Sequence
 from types import FrameType
@@ -34,6 +35,10 @@ class Sized:
 
 
 # Python's own `len` and `operator.index` insist on a plain int, so these replace them during the trace.
+# Other threads see them too, and get the usual answers, since only the traced tensors have formulas.
+_PATCHING = threading.RLock()  # two exports at once would put back each other's patches
+
+
 def _len(thing: Any, plain: Callable[[Any], int] = len) -> Any:
     return thing.__len__() if getattr(type(thing), "__len__", None) is Tensor.__len__ else plain(thing)
 
@@ -60,7 +65,7 @@ class Follower(Tracer):
 
     def run(self, call: Callable[[], Any]) -> Any:
         try:
-            with patch("builtins.len", _len), patch("operator.index", _index):
+            with _PATCHING, patch("builtins.len", _len), patch("operator.index", _index):
                 return super().run(call)
         except Exception:
             if self.reason is None:

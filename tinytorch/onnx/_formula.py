@@ -10,27 +10,20 @@ import itertools
 import math
 import numbers
 import operator
+import re
 import sys
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from types import CodeType
 from typing import Any
 
 from tinytorch._core.events import untraceable
 from tinytorch.compiler._tracer import Tracer, is_users
 
 # These functions of ours look at sizes only to raise an error, or to choose between a view and a copy.
-CHECKS = {
-    "_inferred",
-    "_viewable",
-    "_parse",
-    "_channel_norm",
-    "broadcast",
-    "expand",
-    "filled",
-    "require_fits",
-}
-CHECKS |= {"matmul", "cat", "stack", "select"}
+CHECKS = {"_channel_norm", "_inferred", "_parse", "_viewable", "broadcast", "cat", "expand", "filled"}
+CHECKS |= {"matmul", "require_fits", "select", "stack"}
 
 
 @dataclass(frozen=True, order=True)
@@ -120,6 +113,8 @@ def _product(a: Any, b: Any) -> Any:
 def _quotient(a: Any, b: Any) -> Any:
     """`a // b`. An exact one is worked out, so that the -1 of `x.view(len(x), -1)` is a plain number."""
     example = example_of(a) // example_of(b)
+    if isinstance(example, float):  # ONNX would round it differently
+        refuse("uses `//` or `%` on a float that follows the batch size")
     divisor, by = next(iter(terms_of(b).items()))
     terms = [((Counter(p) - Counter(divisor)).elements(), i // by) for p, i in terms_of(a).items()]
     for guess in (example, _collected(terms, example)):
@@ -154,11 +149,19 @@ def _is_only_checked() -> bool:
         frame = frame.f_back
     if not is_users(frame) and frame.f_code.co_qualname.partition(".")[0] in CHECKS:
         return frame.f_back.f_code.co_name != "broadcast_shapes"  # which hands the choice to its caller
-    # `assert a < b` and `if a < b: raise ...` are a comparison, a jump, and a straight way to the error.
-    steps = [step.opname for step in dis.get_instructions(frame.f_code) if step.offset >= frame.f_lasti]
-    turns = [name for name in steps if any(word in name for word in ("JUMP", "RETURN", "RAISE", "YIELD"))]
-    is_test = steps[0] == "COMPARE_OP" and any(name.startswith("POP_JUMP") for name in steps[1:3])
-    return is_test and turns[1] == "RAISE_VARARGS" and not _may_be_caught(frame)
+    # `assert a < b` and `if a < b: raise ...` are a comparison, and a jump with an error on one side of it.
+    steps = [step for step in dis.get_instructions(frame.f_code) if step.offset >= frame.f_lasti]
+    test, jump, *_ = (step for step in steps if step.opname not in ("EXTENDED_ARG", "TO_BOOL"))
+    if test.opname != "COMPARE_OP" or not jump.opname.startswith("POP_JUMP") or _may_be_caught(frame):
+        return False
+    return _raises(frame.f_code, jump.offset + 1) or _raises(frame.f_code, jump.argval)
+
+
+def _raises(code: CodeType, start: int) -> bool:
+    """Whether the bytecode leads from this offset straight to a `raise`."""
+    steps = (step for step in dis.get_instructions(code) if step.offset >= start)
+    turn = next(step for step in steps if re.search("JUMP|FOR_ITER|RETURN|RAISE|YIELD", step.opname))
+    return _raises(code, turn.argval) if turn.opname == "JUMP_FORWARD" else turn.opname == "RAISE_VARARGS"
 
 
 def _may_be_caught(frame: Any) -> bool:
@@ -212,7 +215,7 @@ class Formula:
         return self != 0
 
     def __index__(self) -> Any:
-        refuse("needs the batch size as a plain number, as a loop over the batch, `int` and `range` do")
+        refuse("needs the batch size as a plain number, as a loop does (leave out any `int` or `float`)")
 
     __float__ = __index__
 
