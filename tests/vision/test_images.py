@@ -58,7 +58,8 @@ def test_every_16_bit_mode_reaches_white(mode, device):
         torch.testing.assert_close(scale(pixels.to(device)).cpu(), FRACTIONS)
     assert transforms.ToPILImage(mode)(pixels).tobytes() == scan.tobytes()
     assert v2.ToDtype(torch.float16, scale=True)(pixels).max() == 1
-    assert np.asarray(transforms.Grayscale()(scan)).tolist() == [[0, 1, 156, 255]]
+    greys = [0, 255, 255, 255] if mode == "I" else [0, 1, 156, 255]  # "I" doesn't say what white is
+    assert np.asarray(transforms.Grayscale()(scan)).tolist() == [greys]
 
 
 @pytest.mark.parametrize("ending", ["png", "tiff", "pgm"])
@@ -73,3 +74,20 @@ def test_every_reader_of_16_bit_files_keeps_the_greys(ending, tmp_path):
 def test_an_overshoot_does_not_blacken_a_16_bit_picture():
     enlarge = v2.Resize((1, 16), v2.InterpolationMode.BICUBIC)
     assert scale(enlarge(v2.ToImage()(LEVELS))).max() == 1
+
+
+@pytest.mark.parametrize(
+    "dtype, ending", [("u2", "pgm"), ("u2", "png"), ("u2", "tiff"), ("i4", "tiff"), ("f4", "tiff")]
+)
+def test_a_pixel_is_as_bright_whatever_else_is_in_its_picture(dtype, ending, tmp_path):
+    (tmp_path / "lung").mkdir()
+    for top in (1, 200, 60000):
+        Image.fromarray(np.array([[1, top]], dtype)).save(tmp_path / "lung" / f"{top}.{ending}")
+    assert len({picture.getpixel((0, 0)) for picture, _ in datasets.ImageFolder(tmp_path)}) == 1
+
+
+def test_a_16_bit_picture_that_overflows_is_refused_and_not_black():
+    brighter = v2.ToImage()(LEVELS) + 1
+    with pytest.raises(ValueError, match="largest value is 65536"):
+        scale(brighter)
+    assert v2.Resize((2, 8), v2.InterpolationMode.NEAREST)(brighter).max() == 65536  # it may be a mask

@@ -25,7 +25,8 @@ def opened(file: Any, kind: type[Exception] = OSError) -> Iterator[Picture]:
     with open(file, "rb") if is_path else contextlib.nullcontext(file) as stream:
         try:
             with Image.open(stream) as picture:
-                yield picture
+                is_16_bit = picture.mode == "I" and picture.format in ("PNG", "PPM")  # they hold no more
+                yield picture.convert("I;16") if is_16_bit else picture
         except UnidentifiedImageError:
             raise explained(
                 UnidentifiedImageError if kind is OSError else kind,

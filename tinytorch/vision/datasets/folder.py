@@ -28,7 +28,7 @@ def is_image_file(filename: str) -> bool:
 def pil_loader(path: str | os.PathLike) -> Picture:
     """Read a picture as RGB."""
     with opened(path) as picture:
-        return in_eight_bits(picture).convert("RGB")
+        return (in_eight_bits(picture) if ";16" in picture.mode else picture).convert("RGB")
 
 
 default_loader = pil_loader

@@ -69,19 +69,18 @@ def decode_image(
         if channels == "L":
             picture.draft("L", None)  # a JPEG stores its greys, which needn't be worked out from colours
         upright: Any = ImageOps.exif_transpose(picture) if apply_exif_orientation else picture
-        if upright.mode.startswith("I;16") or (upright.mode, picture.format) == ("I", "PPM"):
-            return _from_deep_grey(pil_to_tensor(upright), channels or "L")
+        if ";16" in upright.mode:  # Pillow's modes with more channels have only 8 bits
+            grey = pil_to_tensor(upright)
+            opaque = torch.full_like(grey, 2**16 - 1)
+            return torch.cat([opaque if name == "A" else grey for name in channels or "L"])
         upright = in_eight_bits(upright)
         return pil_to_tensor(upright.convert(channels or upright.mode.replace("1", "L")))
 
 
-def _from_deep_grey(grey: Tensor, channels: str) -> Tensor:
-    """Pillow's other modes have only 8 bits."""
-    return torch.cat([torch.full_like(grey, 2**16 - 1) if name == "A" else grey for name in channels])
-
-
 def _write(input: Tensor, filename: str | os.PathLike, format: str, **options: int) -> None:
-    require(input.dtype is torch.uint8, "Input tensor dtype should be uint8")
+    if input.dtype is not torch.uint8:
+        fix = "Convert it first, with v2.ToDtype(torch.uint8, scale=True)."
+        raise explained(RuntimeError, "Input tensor dtype should be uint8", fix=fix)
     message = f"Expected an image of shape (1, H, W) or (3, H, W), got {tuple(input.shape)}"
     require(input.ndim == 3 and len(input) in (1, 3), message)
     save(to_pil_image(input), filename, format, **options)

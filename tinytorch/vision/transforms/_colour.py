@@ -30,7 +30,8 @@ def rgb_to_grayscale(img: Any, num_output_channels: int = 1) -> Any:
     """The brightness of each pixel, in one channel or in three equal ones. A grey tensor stays as it is."""
     require(num_output_channels in (1, 3), "num_output_channels should be either 1 or 3", ValueError)
     if is_picture(img):
-        return in_eight_bits(img).convert("L").convert("L" if num_output_channels == 1 else "RGB")
+        img = in_eight_bits(img) if ";16" in img.mode else img
+        return img.convert("L").convert("L" if num_output_channels == 1 else "RGB")
     if _is_grey(img):
         grey = img.clone()
     else:

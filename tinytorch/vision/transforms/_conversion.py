@@ -101,6 +101,13 @@ def white(image: Tensor) -> int:
 def convert_image_dtype(image: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
     """Change the dtype and rescale to match: white is 1 in floats, and the largest value in integers."""
     require(isinstance(image, Tensor), "Input img should be Tensor Image", TypeError)
+    if image.dtype is torch.int32 and image.numel() and 2**16 <= (top := int(image.max())) < 2**23:
+        raise explained(
+            ValueError,
+            f"Can't tell what is white in an int32 image whose largest value is {top}.",
+            "That is too bright for a 16-bit picture, and black for a 32-bit one.",
+            "Divide by the value that stands for white, as in image / 65535.",
+        )
     return _rescaled(image, dtype, _brightest(dtype))
 
 

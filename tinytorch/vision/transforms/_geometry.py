@@ -9,7 +9,6 @@ import numpy as np
 from PIL import Image
 
 import tinytorch as torch
-from tinytorch import Tensor
 from tinytorch._base.errors import require, unsupported
 from tinytorch.nn import functional as F
 
@@ -25,7 +24,7 @@ from ._arguments import (
     pillow_filter,
     sides,
 )  # fmt: skip
-from ._conversion import in_floats
+from ._conversion import in_floats, pil_to_tensor, to_pil_image
 
 
 def new_size(height: int, width: int, size: Any, max_size: int | None) -> tuple[int, int]:
@@ -163,9 +162,10 @@ def vflip(img: Any) -> Any:
     return img.transpose(Image.Transpose.FLIP_TOP_BOTTOM) if is_picture(img) else img.flip(-2)
 
 
-def erase(img: Tensor, i: int, j: int, h: int, w: int, v: Any, inplace: bool = False) -> Tensor:
+def erase(img: Any, i: int, j: int, h: int, w: int, v: Any, inplace: bool = False) -> Any:
     """Overwrite the `h` by `w` rectangle at row `i` and column `j` with `v`."""
-    require(isinstance(img, Tensor), f"img should be Tensor Image. Got {type(img)}", TypeError)
+    if is_picture(img):
+        return to_pil_image(erase(pil_to_tensor(img), i, j, h, w, v), img.mode)
     result = img if inplace else img.clone()
     result[..., i : i + h, j : j + w] = v
     return result

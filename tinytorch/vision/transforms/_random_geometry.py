@@ -79,14 +79,14 @@ class RandomCrop(Sized):
         return top, left, self.size[0], self.size[1]
 
     def forward(self, img: Any) -> Any:
-        left, top, right, bottom = sides(0 if self.padding is None else self.padding)
+        left, top, right, bottom = padding = sides(0 if self.padding is None else self.padding)
         _, height, width = F.get_dimensions(img)
-        down = max(self.size[0] - (top + height + bottom), 0) if self.pad_if_needed else 0
-        across = max(self.size[1] - (left + width + right), 0) if self.pad_if_needed else 0
-        borders = np.array([[left, top, right, bottom], [across, down, across, down]])
+        lacking = [self.size[1] - (left + width + right), self.size[0] - (top + height + bottom)]
+        extra = sides([max(amount, 0) for amount in lacking] if self.pad_if_needed else 0)
         # v2 adds both borders at once, which reflects the image and not its first border.
-        for border in (borders.sum(0, keepdims=True) if self._is_v2 else borders).tolist():
-            img = F.pad(img, border, self.fill, self.padding_mode) if any(border) else img
+        borders = [np.add(padding, extra).tolist()] if self._is_v2 else [padding, extra]
+        for border in filter(any, borders):
+            img = F.pad(img, border, self.fill, self.padding_mode)
         return F.crop(img, *self._box(img))
 
 
@@ -156,7 +156,7 @@ class RandomErasing(Step):
                     patch = torch.tensor(per_channel(self.value, img)).reshape(-1, 1, 1)
                 top, left = below(rows - height + 1), below(columns - width + 1)
                 patch = patch.to(img.device) if isinstance(img, Tensor) else patch
-                return self._functions.erase(img, top, left, height, width, patch, self.inplace)
+                return F.erase(img, top, left, height, width, patch, self.inplace)
         return img
 
 

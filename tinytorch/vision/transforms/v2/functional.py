@@ -58,13 +58,6 @@ def normalize(tensor: Tensor, mean: Any, std: Any, inplace: bool = False) -> Ten
     return _older.normalize(tensor, mean, std, inplace)
 
 
-def erase(img: Any, i: int, j: int, h: int, w: int, v: Any, inplace: bool = False) -> Any:
-    """Overwrite the `h` by `w` rectangle at row `i` and column `j` with `v`."""
-    if is_picture(img):
-        return _older.to_pil_image(erase(_older.pil_to_tensor(img), i, j, h, w, v), img.mode)
-    return _older.erase(img, i, j, h, w, v, inplace)
-
-
 def resize(
     img: Any, size: Any, interpolation: Any = BILINEAR, max_size: int | None = None,
     antialias: bool | None = True,
