@@ -95,13 +95,15 @@ SLIPS = {
     "torch.Tensor(2, size=(3,))": "size", "torch.Tensor(size=3)": "size=(2, 3)", "torch.Tensor(True)": "bool",
     "torch.FloatTensor([1], requires_grad=True)": "torch.tensor(", "torch.Tensor(data=3)": "data",
     "a.new(2, dtype=torch.int64)": "dtype", "torch.LongTensor(2, device='meta')": "device",
+    "torch.nn.functional.interpolate(m, 4)": "3 to 5", "torch.nn.GRU(2, 2, proj_size=1)": "only for an LSTM",
+    "torch.nn.functional.interpolate(m[None], 4, mode='bilinear')": "'linear'",
 }  # fmt: skip
 
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("source", SLIPS)
 def test_a_slip_that_pytorch_refuses_is_named_and_not_sent_there(real_torch, source):
-    refusals = TypeError, RuntimeError, AttributeError
+    refusals = TypeError, ValueError, RuntimeError, AttributeError
     with pytest.raises(refusals):
         eval(source, names(real_torch))
     with pytest.raises(refusals) as caught:

@@ -141,3 +141,10 @@ def test_what_runs_but_cannot_be_meant_warns_as_in_pytorch(call, start, real_tor
 )
 def test_what_is_missing_says_so(call):
     assert "outside tinytorch's scope" in str(error_of(torch, call))
+
+
+def test_packing_works_under_a_default_device():
+    with torch.device("sim"):
+        packed = torch.nn.utils.rnn.pack_sequence([torch.ones(2), torch.ones(1)])
+        padded, lengths = torch.nn.utils.rnn.pad_packed_sequence(packed)
+    assert (padded.device.type, lengths.device.type, lengths.tolist()) == ("sim", "cpu", [2, 1])

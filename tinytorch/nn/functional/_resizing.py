@@ -155,8 +155,13 @@ def interpolate(
     """
     axes = input.dim() - 2
     blends = mode in _BLENDING_MODES.get(axes, [])
-    if not 1 <= axes <= 3 or not (blends or mode in ("nearest", "nearest-exact", "area")):
-        raise unsupported(f"interpolate with mode={mode!r} on a {input.dim()}D input")
+    message = f"interpolate needs a batch (N, C, ...) of 3 to 5 dimensions, but got {input.dim()}."
+    require(1 <= axes <= 3, message, NotImplementedError)
+    if mode == "lanczos":
+        raise unsupported("interpolate with mode='lanczos'")
+    modes = ["nearest", "nearest-exact", "area", *_BLENDING_MODES[axes]]
+    message = f"For a {input.dim()}D input, interpolate's mode is one of {modes}, not {mode!r}."
+    require(mode in modes, message, NotImplementedError)
     message = "align_corners option can only be set with the interpolating modes"
     require(blends or align_corners is None, message, ValueError)
     message = (

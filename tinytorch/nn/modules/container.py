@@ -204,7 +204,8 @@ class ModuleDict(_Dict):
 
     def __init__(self, modules: Mapping[str, Module] | None = None) -> None:
         super().__init__()
-        self.update(modules or {})
+        if modules is not None:  # torchmetrics' subclass has an `update` that means something else
+            self.update(modules)
 
 
 class ParameterDict(_HoldsParameters, _Dict):

@@ -178,6 +178,8 @@ class _Stack(_Recurrent):
     def __post_init__(self, device: Any, dtype: Any) -> None:
         super().__post_init__()
         if self.proj_size:
+            message = "proj_size is only for an LSTM, and has to be positive and smaller than hidden_size"
+            require(isinstance(self, LSTM) and 0 < self.proj_size < self.hidden_size, message, ValueError)
             raise unsupported("proj_size")
         message = "hidden_size and num_layers must be greater than zero"
         require(self.hidden_size > 0 and self.num_layers > 0, message, ValueError)

@@ -52,7 +52,7 @@ def pack_padded_sequence(
     input: Tensor, lengths: Tensor | Sequence[int], batch_first: bool = False, enforce_sorted: bool = True
 ) -> PackedSequence:
     """Drop the padding, so that a recurrent layer stops at each sequence's true end."""
-    lengths = tinytorch.as_tensor(lengths, dtype=tinytorch.int64)
+    lengths = tinytorch.as_tensor(lengths, dtype=tinytorch.int64, device=getattr(lengths, "device", "cpu"))
     steps = input.transpose(0, 1) if batch_first else input
     message = f"'lengths' argument should be a 1D CPU int64 tensor, but got {lengths.dim()}D {lengths.device}"
     require(lengths.dim() == 1 and lengths.device.type == "cpu", message)
@@ -68,7 +68,7 @@ def pack_padded_sequence(
         lengths, order = lengths.sort(descending=True, stable=True)
         order, restore = order.to(input.device), order.argsort().to(input.device)
         steps = steps.index_select(1, order)
-    is_real = tinytorch.arange(int(lengths[0])).unsqueeze(1) < lengths
+    is_real = tinytorch.arange(int(lengths[0]), device="cpu").unsqueeze(1) < lengths
     data = steps.flatten(0, 1).index_select(0, is_real.flatten().nonzero().flatten().to(input.device))
     return PackedSequence(data, is_real.sum(1), order, restore)
 
@@ -90,7 +90,7 @@ def pad_packed_sequence(
     extra = 0 if total_length is None else total_length - len(sizes)
     require(extra >= 0, "Expected total_length to be at least the length of the longest sequence", ValueError)
     padded = pad_sequence(data.split(sizes + [0] * extra), True, padding_value)
-    lengths = (tinytorch.arange(sizes[0]).unsqueeze(1) < batch_sizes).sum(1)
+    lengths = (tinytorch.arange(sizes[0], device="cpu").unsqueeze(1) < batch_sizes).sum(1)
     if restore is not None:
         padded, lengths = padded.index_select(1, restore), lengths[restore.cpu()]
     return padded.transpose(0, 1) if batch_first else padded, lengths
