@@ -29,10 +29,6 @@ for name in [name for name in sys.modules if name.startswith("tinytorch")]:
     if not name.startswith(("tinytorch._site", "tinytorch._base.browser")):
         del sys.modules[name]
 os.chdir(tempfile.mkdtemp())
-if not hasattr(__import__("pyodide_js").lockfile.packages, "matplotlib"):  # let training go on, undrawn
-    from tinytorch import viz
-    viz.LossCurve.picture = property(lambda _: print(end="(no matplotlib)"))
-%reset -f
 """
 
 
@@ -48,16 +44,17 @@ def remarks(site, cell, stored, is_solved):
     outputs = site.execute(cell.source)
     seconds, text = (site.page.evaluate("performance.now()") - start) / 1000, text_of(outputs)
     errors = [output for output in outputs if output["output_type"] == "error"]
-    if errors and "raises-exception" not in tags(cell):
+    lacks_package = "this site's copy of Pyodide" in text
+    if errors and not lacks_package and "raises-exception" not in tags(cell):
         yield True, "TRACEBACK\n" + re.sub(r"\x1b\[[\d;]*m", "", "\n".join(errors[0]["traceback"]))[-700:]
-    elif "Not in this browser" in str(outputs):
+    elif "Not in this browser" in str(outputs) or (errors and lacks_package):
         yield False, f"skipped: {text.splitlines()[-1]}"
         if re.search(r"(?m)^import tinytorch", cell.source):  # the lesson's other imports may work
             for statement in ast.parse(cell.source).body:
                 for single in one_name_at_a_time(statement):
                     site.execute(ast.unparse(single))
-    elif "(no matplotlib)" in text:
-        yield False, "ran without its loss curve, which needs matplotlib"
+    elif lacks_package:
+        yield False, "ran without its picture, whose package this Pyodide lacks"
     elif exercise_id(cell):
         if is_solved and "Correct: " not in text:
             yield True, f"NOT ACCEPTED\n{text}"

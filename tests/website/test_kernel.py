@@ -153,9 +153,30 @@ __import__("tinytorch._site.kernel")._site.kernel.FROM_PYODIDE["contourpy"] = "c
 print(__import__("contourpy").contour_generator(z=[[0, 0], [2, 2]]).lines(1)[0][:, 1])"""
     assert not [path for path in kernel.server.asked if re.search("contourpy|jedi", path.name)]
     kernel.server.broken.append("contourpy")
-    assert "Check your connection" in kernel.run(code)
+    [failure] = kernel.execute(code + "\nlines = 1")
+    assert failure["output_type"] == "error" and "Check your connection" in failure["evalue"]
+    [failure] = kernel.execute("lines")
+    assert failure["output_type"] == "error" and "an earlier cell that stopped" in failure["evalue"]
     kernel.server.broken.clear()
     assert kernel.run(code) == "[0.5 0.5]\n"
+
+
+def test_a_package_that_arrived_without_one_that_it_needs_is_completed(kernel):
+    # Here tqdm needs threadpoolctl, as matplotlib needs cycler.
+    kernel.run("import pyodide_js\npyodide_js.lockfile.packages.tqdm.depends.push('threadpoolctl');")
+    kernel.server.broken.append("threadpoolctl")
+    kernel.run("await pyodide_js.loadPackage('tqdm');")
+    assert "threadpoolctl could not be downloaded" in kernel.execute("import tqdm")[-1]["evalue"]
+    kernel.server.broken.clear()
+    assert "True" in kernel.run("import tqdm\nhasattr(pyodide_js.loadedPackages, 'threadpoolctl')")
+
+
+def test_a_checkpoint_needs_no_download(kernel):
+    code = """
+model = torch.nn.Linear(2, 1).bfloat16()
+torch.save(model.state_dict(), "/tmp/model.pt")
+print(torch.equal(torch.load("/tmp/model.pt")["weight"], model.weight))"""
+    assert kernel.run(SETUP + code) == "True\n"
 
 
 def test_the_webgpu_lab_measures_and_says_that_the_cpu_is_slow(site):

@@ -61,7 +61,7 @@ def test_a_lesson_from_the_link_to_the_grade(site, tmp_path):
     code = [cell for cell in cells if cell["cell_type"] == "code"]
     assert [cell["execution_count"] for cell in code] == list(range(1, len(code) + 1))
     assert not [output for cell in code for output in cell["outputs"] if output["output_type"] == "error"]
-    skipped = [cell["source"] for cell in code if "Not in this browser" in str(cell["outputs"])]
+    skipped = [cell["source"] for cell in code if re.search("Not in this|No picture", str(cell["outputs"]))]
     assert not [source for source in skipped if re.search(r"viz\.(graph|backward)|check\(", source)]
     assert_picture_shows(notebook.output("viz.graph("))
 
@@ -79,6 +79,7 @@ def test_a_lesson_from_the_link_to_the_grade(site, tmp_path):
     page.reload()
     notebook = site.current(LESSON.notebook)
     expect(notebook.cell(CHECK)).to_contain_text("return point.grad.item()")
+    expect(notebook.output("viz.backward(")).to_contain_text("Run this cell to get the controls")
     score = read_score(notebook)
     assert score == EXERCISE.points
 
@@ -150,6 +151,23 @@ def test_bringing_work_back_loses_nothing(site, tmp_path):
         bring_back(site, tmp_path / "work.zip", tmp_path / name)
         answer_dialog(site, why)
     assert stored(site, "notes/é.txt") == "second"
+
+
+def test_the_start_page_trains_to_the_end_without_matplotlib_and_stops_without_its_data(site):
+    site.server.broken += ["matplotlib", "fashion.npz"]
+    notebook = site.open(START_PAGE)
+    notebook.type("viz.graph(y)", "print('went' + ' on')").get_by_text("went on").wait_for()
+    notebook.command("notebook:clear-all-cell-outputs")
+    site.page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells').then(() => {}, () => {})")
+    expect(notebook.output("LossCurve")).to_contain_text("This cell did not run to its end")
+    assert not notebook.output("' on'").inner_text()
+
+    site.server.broken.remove("fashion.npz")
+    notebook.run_all()
+    site.server.broken.clear()
+    expect(notebook.output("LossCurve").locator("img")).to_have_attribute("alt", re.compile("matplotlib"))
+    steps = "len(curve.history['train']) == EPOCHS * len(pictures) / 100"
+    expect(notebook.type("' on'", steps)).to_contain_text("True")
 
 
 def test_it_says_so_if_python_cannot_be_downloaded(site):

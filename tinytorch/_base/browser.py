@@ -7,6 +7,8 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from .files import write_atomically
+
 IN_BROWSER = sys.platform == "emscripten"
 # The course's site sets this to the address of the files that it serves on first use.
 ON_DEMAND = "TINYTORCH_ON_DEMAND"
@@ -14,6 +16,10 @@ ON_DEMAND = "TINYTORCH_ON_DEMAND"
 
 class NotInBrowser(Exception):
     """Something can't be done in this page. The course's site shows the message alone, with no traceback."""
+
+
+class NotLoaded(NotInBrowser):
+    """A package or a file that should work in a page did not arrive. Unlike a limit, this fails its cell."""
 
 
 def desktop_only(what: str) -> NotInBrowser:
@@ -32,12 +38,12 @@ def download(url: str, what: str) -> bytes:
     with suppress(JsException):  # the status is then 0
         request.send()
     if request.status != 200:
-        raise NotInBrowser(f"{what} could not be downloaded. Check your connection, then run the cell again.")
+        raise NotLoaded(f"{what} could not be downloaded. Check your connection, then run the cell again.")
     return request.response.to_bytes()
 
 
 def fetched(path: Path) -> Path:
     """`path`, a large file of this package. The site leaves those out until they are needed."""
     if ON_DEMAND in os.environ and not path.exists():
-        path.write_bytes(download(os.environ[ON_DEMAND] + path.name, path.name))
+        write_atomically(path, download(os.environ[ON_DEMAND] + path.name, path.name))
     return path

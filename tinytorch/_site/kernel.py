@@ -7,7 +7,6 @@ import contextlib
 import dis
 import hashlib
 import importlib
-import importlib.machinery
 import io
 import os
 import re
@@ -17,7 +16,7 @@ import zipfile
 from typing import Any
 from urllib.parse import urljoin
 
-from .._base.browser import ON_DEMAND, NotInBrowser, desktop_only, download
+from .._base.browser import ON_DEMAND, NotInBrowser, NotLoaded, desktop_only, download
 
 # What the course imports from Pyodide's distribution, by module. Pyodide loads only what a cell names.
 # Any other stays out: packages try many optional imports, and each would be a download.
@@ -46,24 +45,25 @@ def start(archives: dict[str, str]) -> None:
 
     shell = get_ipython()
     shell.Completer.use_jedi = False  # it would be a larger download than the library
-    sys.meta_path.append(_Fetcher(archives))
+    sys.meta_path.insert(0, _Fetcher(archives))
     shell.set_custom_exc((Exception,), _Explainer(shell))
 
 
 class _Fetcher:
-    """The last place where `import` looks."""
+    """Puts a package in place before `import` looks for it.
+
+    It comes first, because Pyodide installs a package even if one that it needs failed to download.
+    """
 
     def __init__(self, archives: dict[str, str]) -> None:
         self.archives = archives
 
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> None:
         if name in self.archives:
-            _unpack(download(os.environ[ON_DEMAND] + self.archives[name], name))
+            _unpack(download(os.environ[ON_DEMAND] + self.archives[name], name), name)
+            del self.archives[name]
         elif name in FROM_PYODIDE:
             install(FROM_PYODIDE[name])
-        else:
-            return None
-        return importlib.machinery.PathFinder.find_spec(name)
 
 
 def install(name: str) -> None:
@@ -71,34 +71,36 @@ def install(name: str) -> None:
     import pyodide_js
 
     package = getattr(pyodide_js.lockfile.packages, re.sub(r"[-_.]+", "-", name).lower(), None)
-    if package is None:
-        raise NotInBrowser(f"This needs {name}, which this site's copy of Pyodide does not have.")
-    if hasattr(pyodide_js.loadedPackages, package.name):
-        return
-    for needed in package.depends:
+    for needed in package.depends if package else []:
         install(needed)
+    if hasattr(pyodide_js.loadedPackages, package.name if package else name):  # %pip notes its own there
+        return
+    if package is None:
+        raise NotLoaded(f"This needs {name}, which this site's copy of Pyodide does not have.")
     content = download(urljoin(pyodide_js.lockfileBaseUrl, package.file_name), name)
-    if hashlib.sha256(content).hexdigest() != package.sha256:
-        raise NotInBrowser(f"The download of {name} was damaged. Run the cell again.")
-    _unpack(content)
+    _unpack(content, name, package.sha256)
     setattr(pyodide_js.loadedPackages, package.name, "default channel")
 
 
-def _unpack(archive: bytes) -> None:
+def _unpack(archive: bytes, name: str, sha256: str | None = None) -> None:
+    if sha256 not in (None, hashlib.sha256(archive).hexdigest()) or not zipfile.is_zipfile(
+        io.BytesIO(archive)
+    ):
+        raise NotLoaded(f"The download of {name} was damaged. Run the cell again.")
     zipfile.ZipFile(io.BytesIO(archive)).extractall(site.getsitepackages()[0])
     importlib.invalidate_caches()
 
 
-def sentence_for(error: BaseException | None) -> str:
-    """What to say in place of a traceback, if the error comes from a limit of the browser."""
-    if isinstance(error, NotInBrowser):
-        return str(error)
+def _reason(error: BaseException | None) -> NotInBrowser | None:
+    """What to say in place of a traceback, if the error comes from running in a browser."""
+    if error is None or isinstance(error, NotInBrowser):
+        return error
     if isinstance(error, ModuleNotFoundError):
         if error.name in ("torch", "torchvision"):
-            return "Real PyTorch can't run in a browser. Write `import tinytorch as torch` in its place."
+            return NotInBrowser("Real PyTorch can't run in a browser. Write `import tinytorch as torch`.")
         if error.name in NEVER_HERE:
-            return str(desktop_only(NEVER_HERE[error.name]))
-    return sentence_for(error.__cause__) if error and error.__cause__ else ""
+            return desktop_only(NEVER_HERE[error.name])
+    return _reason(error.__cause__)
 
 
 def _lacking(error: Exception) -> str:
@@ -108,27 +110,33 @@ def _lacking(error: Exception) -> str:
 
 
 class _Explainer:
-    """Handles a cell's error. After a sentence the notebook runs on, and so later cells may lack things."""
+    """Handles a cell's error. After a limit the notebook runs on, and so later cells may lack things."""
 
     def __init__(self, shell: Any) -> None:
         self.shell, self.source = shell, ""
-        self.never_made: dict[str, str] = {}  # the sentence, by what a cell that stopped would have made
+        self.never_made: dict[
+            str, NotInBrowser
+        ] = {}  # the reason, by what a cell that stopped would have made
         shell.events.register("pre_run_cell", lambda info: setattr(self, "source", info.raw_cell))
 
     def __call__(self, shell: Any, kind: type, error: Exception, trace: Any, tb_offset: Any = None) -> None:
         from ..course._learner import cards
 
-        sentence = said = sentence_for(error)
-        if (lacking := _lacking(error)) in self.never_made:
-            sentence = self.never_made[lacking]
-            said = f"`{lacking}` comes from an earlier cell that stopped. {sentence}"
-        if not sentence:
+        reason, lacking = _reason(error), _lacking(error)
+        said = str(reason)
+        if lacking in self.never_made:
+            reason = self.never_made[lacking]
+            said = f"`{lacking}` comes from an earlier cell that stopped. {reason}"
+        if not reason:
             shell.showtraceback((kind, error, trace), tb_offset=tb_offset)
             return
-        self.never_made |= dict.fromkeys(self._products() - shell.user_ns.keys(), sentence)
-        cards.Card(
-            said, cards._card(cards._BLUE, "Not in this browser", "skipped", cards._prose(said))
-        ).show()
+        self.never_made |= dict.fromkeys(self._products() - shell.user_ns.keys(), reason)
+        if isinstance(reason, NotLoaded):  # an error, or Run All would go on with what this left half done
+            failure = NotLoaded(f"This cell did not run to its end. {said}")
+            shell._showtraceback(NotLoaded, failure, [str(failure)])  # the sentence, and no frames
+        else:
+            card = cards._card(cards._BLUE, "Not in this browser", "skipped", cards._prose(said))
+            cards.Card(said, card).show()
 
     def _products(self) -> set[str]:
         """The variables that the cell sets, and the files that it names."""

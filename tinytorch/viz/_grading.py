@@ -7,6 +7,9 @@ import os
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
+from .._base.browser import NotLoaded
+from ._undrawn import Undrawn
+
 View = TypeVar("View", bound=Callable[..., Any])
 
 
@@ -47,6 +50,9 @@ def view(function: View) -> View:
 
     @functools.wraps(function)
     def unless_grading(*args: Any, **kwargs: Any) -> Any:
-        return Nothing() if is_grading() else function(*args, **kwargs)
+        try:
+            return Nothing() if is_grading() else function(*args, **kwargs)
+        except NotLoaded as error:
+            return Undrawn(error)
 
     return cast(View, unless_grading)

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import math
 import os
 import time
 from typing import Any
 
 import numpy as np
 
+from ..._base.browser import NotLoaded
 from .. import _palette as palette
 from .._grading import is_grading, view
 from .._picture import Picture, figure
+from .._undrawn import Undrawn
 from .._values import format_number, format_shape, is_tensor
 from .charts import finished, label, real_array
 from .live import Live
@@ -141,10 +144,11 @@ class LossCurve:
             history.append(number)
         if self._live and time.monotonic() >= self._next_redraw:
             start = time.monotonic()
-            self._live.show(self.picture)
+            self._live.show(picture := self.picture)
             # Wait ten times as long as drawing took, so that watching hardly slows the training.
             pause = min(max(10 * (time.monotonic() - start), _SHORTEST_PAUSE), _LONGEST_PAUSE)
-            self._next_redraw = time.monotonic() + pause
+            # Each try at a download that fails could hold training up, so the next is at the end.
+            self._next_redraw = math.inf if isinstance(picture, Undrawn) else time.monotonic() + pause
 
     def _latest(self, name: str) -> str:
         values = np.array(self.history[name])
@@ -156,6 +160,12 @@ class LossCurve:
     @property
     def picture(self) -> Picture:
         """The chart so far. Its legend gives each line's latest value."""
+        try:
+            return self._chart()
+        except NotLoaded as error:
+            return Undrawn(error, "; ".join(f"{n} {_span(np.array(y))}" for n, y in self.history.items()))
+
+    def _chart(self) -> Picture:
         lines = {name: (np.array(self._steps[name]), np.array(y)) for name, y in self.history.items()}
         with figure(7, 2.8) as drawn:
             axes = drawn.subplots()
