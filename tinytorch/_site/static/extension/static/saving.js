@@ -1,6 +1,7 @@
 // Saves as the learner types, and keeps tabs that show the same file in step. They share one storage.
 
 const SAVE_AFTER_MS = 1000;
+let asked;
 
 // What a learner typed, in pieces: a notebook's cells, or the whole of a text.
 const pieces = (content) => content.cells?.map((cell) => `${cell.cell_type}\n${[cell.source].flat().join("")}`) ?? [content];
@@ -58,6 +59,7 @@ export class Saver {
     await this.write();
     [this.agreed, this.stamp] = [typed, this.context.contentsModel.last_modified];
     this.work.announce();
+    asked ??= navigator.storage?.persist?.(); // or a browser that is short of room may delete the work
   }
 
   // Takes in what was stored from elsewhere. If it clashes with what is here, it goes to backups/ before a save.

@@ -1,6 +1,6 @@
 // The course's extension of JupyterLab, on a computer and on the site.
 {
-  const WIDGETS = '[data-mime-type="application/vnd.jupyter.widget-view+json"]';
+  const WIDGETS = ".lm-Panel.jp-OutputArea-output";
   const LOADING_MS = 2000;
   const REPORT_MS = 500;
 
