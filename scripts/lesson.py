@@ -18,6 +18,7 @@ from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError
 from nbformat import v4
 
+from tinytorch._base.files import write_atomically
 from tinytorch.course import _notebooks
 from tinytorch.course._checking import verify
 from tinytorch.course._notebooks import DEMO, IMPORT_LINE, NEEDS_TINYTORCH, exercise_id, tags
@@ -50,7 +51,7 @@ def read(path):
 
 def write(notebook, path):
     nbformat.validate(notebook)
-    path.write_text(nbformat.writes(notebook) + "\n", encoding="utf-8", newline="\n")
+    write_atomically(path, (nbformat.writes(notebook) + "\n").encode())
 
 
 def lesson_of(notebook):

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from .._base.extras import missing
+from .._base.files import create, write_atomically
 from ..course._learner.editors import EXTENSION
 from ..course._learner.folder import Refused, originals
 from . import packing, pages
@@ -109,8 +110,7 @@ def _write_files(folder: Path, handouts: dict[str, Path]) -> None:
     folder.mkdir()
     pages.write_lessons(originals(), folder, [name for name in handouts if name.endswith(".ipynb")])
     for name, path in handouts.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(path, folder / name)
+        create(folder / name, path.read_bytes())
 
 
 def _run_jupyterlite(scratch: Path) -> Path:
@@ -127,7 +127,7 @@ def _run_jupyterlite(scratch: Path) -> Path:
         "output_dir": "site",
     }
     _write_json(scratch / "jupyter_lite_config.json", {"LiteBuildConfig": options})
-    shutil.copyfile(STATIC / "jupyter-lite.json", scratch / "jupyter-lite.json")
+    write_atomically(scratch / "jupyter-lite.json", (STATIC / "jupyter-lite.json").read_bytes())
     command = [sys.executable, "-m", "jupyterlite_core", "build"]
     run = subprocess.run(command, cwd=scratch, capture_output=True, encoding="utf-8", errors="replace")
     if run.returncode:
@@ -140,10 +140,10 @@ def _add_course(site: Path, runtime: str | Path) -> None:
     plan = packing.pack(course / "python")
     if isinstance(runtime, Path):
         shutil.copytree(runtime, course / "pyodide")
-    shutil.copyfile(STATIC / "boot.js", course / "boot.js")
+    write_atomically(course / "boot.js", (STATIC / "boot.js").read_bytes())
     _write_json(site / _PLAN, plan | {"pyodide": "pyodide/" if isinstance(runtime, Path) else runtime})
     (site / ".nojekyll").touch()  # or GitHub Pages would leave out names that start with an underscore
 
 
 def _write_json(path: Path, content: Any) -> None:
-    path.write_text(json.dumps(content, indent=1), encoding="utf-8")
+    write_atomically(path, json.dumps(content, indent=1).encode())

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import hashlib
 import importlib.metadata
-import shutil
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from .._base.files import replacing, write_atomically
 from ..course._registry import EXERCISES
 
 PACKAGE = Path(__file__).resolve().parent.parent
@@ -26,7 +26,7 @@ def pack(folder: Path) -> dict[str, Any]:
     """Write the archives and large files to `folder`. Returns what boot.js needs to know of them."""
     folder.mkdir(parents=True)
     for path in ON_FIRST_READ:
-        shutil.copyfile(path, folder / path.name)
+        write_atomically(folder / path.name, path.read_bytes())
     first = dict(_ours())
     for name in AT_START:
         first |= _installed(name)
@@ -57,7 +57,7 @@ def _installed(name: str) -> Files:
 
 def _archive(path: Path, files: Files) -> str:
     """Returns its address, which changes with its content, so that no cache serves an old one."""
-    with zipfile.ZipFile(path, "w") as archive:
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         for name in sorted(files):
             archive.writestr(zipfile.ZipInfo(name), files[name].read_bytes(), zipfile.ZIP_DEFLATED, 9)
     return f"{path.name}?{hashlib.sha256(path.read_bytes()).hexdigest()[:16]}"

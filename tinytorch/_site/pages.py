@@ -10,6 +10,7 @@ from urllib.parse import quote
 import nbformat
 from nbformat import NotebookNode, v4
 
+from .._base.files import write_atomically
 from ..course._learner.copies import fresh
 from ..course._registry import START_PAGE
 
@@ -61,7 +62,7 @@ def write_lessons(originals: Sequence[Path], folder: Path, handouts: Sequence[st
     table = next((place for place, cell in enumerate(start.cells) if cell.source.endswith("progress()")), 0)
     _insert(start, table + 1, _welcome(limited, handouts))
     for name, notebook in notebooks.items():
-        nbformat.write(notebook, folder / name)
+        write_atomically(folder / name, (nbformat.writes(notebook) + "\n").encode())
 
 
 def adapted(notebook: NotebookNode) -> NotebookNode:
