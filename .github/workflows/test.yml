@@ -38,3 +38,34 @@ jobs:
           --index-url https://download.pytorch.org/whl/cpu
       - name: Test
         run: python start.py test
+
+  colab:
+    name: Grade on Colab's versions of Jupyter
+    runs-on: ubuntu-latest
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.13"
+          cache: pip
+      - name: Install
+        run: python -m pip install --editable . pytest ipykernel==6.17.1 ipython==7.34.0 ipywidgets==7.7.1
+      - name: Test
+        run: python -m pytest --no-skips tests/course/grading/test_{old_kernel,faults,attempts}.py
+
+  windows-on-arm:
+    name: Draw graphs with x64 Python on Windows on Arm
+    runs-on: windows-11-arm
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.13"
+          architecture: x64
+          cache: pip
+      - name: Install
+        run: python -m pip install --editable . pytest
+      - name: Test
+        run: python -m pytest tests/viz/test_dot.py tests/viz/test_graph.py
