@@ -36,6 +36,27 @@ lesson.exercise(
         ),
         Wrong("predicted_grad = 35", "That adds up the values of `w * x`. The gradient for `w` is `x`."),
         Wrong("predicted_grad = 8", "Gradients from separate calls are added, not multiplied."),
+        Wrong(
+            "predicted_grad = 1",
+            "That is the first gradient alone. Each later `backward()` adds to `.grad`.",
+            mistake=12,
+        ),
+        Wrong(
+            "predicted_grad = 20",
+            "That is the last value of `w * x`. The gradient for `w` is `x`, and they add up.",
+        ),
+        Wrong("predicted_grad = 15", "The gradient of `w * x` for `w` is the other factor, `x`, not `w`."),
+        Wrong(
+            "predicted_grad = 5",
+            "That is `w` itself. Its gradient is the other factor, `x`, added up over the calls.",
+        ),
+        Wrong("predicted_grad = 3", "The gradient of `w * x` for `w` is `x`, not 1."),
+        Wrong("predicted_grad = 12", "`.grad` starts empty, not at the value of `w`."),
+        Wrong(
+            "predicted_grad = [1.0, 2.0, 4.0]",
+            "`.grad` has the shape of `w`: one number, to which each call adds.",
+        ),
+        Wrong("predicted_grad = 7 / 3", "The gradients are added up, not averaged."),
     ],
 )
 
@@ -111,6 +132,28 @@ lesson.exercise(
             "`w.grad` is still `None`, because nothing has computed it. Call `loss.backward()` first.",
         ),
         Wrong({"w -= ": "w += "}, "That climbs the loss. The gradient points uphill, so subtract it."),
+        Wrong({"0.1 * w.grad": "w.grad"}, "The step lacks its learning rate. It is `0.1 * w.grad`."),
+        Wrong(
+            {"0.1 * w.grad": "0.1 * loss"},
+            "That steps by the loss. It is the gradient, `w.grad`, that says where to go.",
+        ),
+        Wrong(
+            {"        w.grad = None\n": "", "with torch": "w.grad.zero_()\n        with torch"},
+            "`w` never moves: its gradient is cleared before the step uses it. Clear it afterwards.",
+        ),
+        Wrong(
+            {"        w.grad = None\n": "", "loss.backward()": "w.grad.zero_()\n        loss.backward()"},
+            "Before the first `backward()`, `w.grad` is `None` and has no `zero_`. Clear it after the step.",
+        ),
+        Wrong(
+            {"w.grad = None": "w.zero_grad()"},
+            "A tensor has no `zero_grad`: that belongs to modules and optimisers. Set `w.grad = None`.",
+        ),
+        Wrong({"w.grad = None": "w.grad = 0"}, "`.grad` has to be a tensor or `None`. Set `w.grad = None`."),
+        Wrong({"w.item()": "loss.item()"}, "That returns the last loss. The task asks for `w`."),
+        Wrong(
+            {".mean()": ".sum()"}, "That sums the squared errors, so the steps are too long. Take their mean."
+        ),
     ],
     right=[
         """
@@ -160,6 +203,16 @@ lesson.exercise(
             {".requires_grad_()": ""}, "That is a leaf, but an untracked one. End with `.requires_grad_()`."
         ),
         Wrong({" / n": ""}, "It is a leaf now, but each weight should be `1 / n`."),
+        Wrong(
+            {"(torch.ones(n) / n).requires_grad_()": "torch.ones(n).requires_grad_().clone()"},
+            "The weights are not a leaf, so `backward()` leaves their `.grad` at `None`.",
+            mistake=15,
+        ),
+        Wrong(
+            {"torch.ones(n) / n": "torch.tensor(1 / n)"},
+            "That is a single weight. There should be `n` of them.",
+        ),
+        Wrong({"torch.ones(n) / n": "torch.ones(n) * n"}, "Each weight is `n`. It should be `1 / n`."),
     ],
     right=["def make_weights(n):\n    return torch.full((n,), 1 / n, requires_grad=True)"],
 )
@@ -192,12 +245,14 @@ lesson.exercise(
         ),
         Wrong(
             "def predict(w, x):\n    return x @ w.requires_grad_(False)",
-            "That freezes the caller's `w` for good, so training would stop. Switch recording off instead.",
+            "That stops the tracking of the caller's `w` for good, so training would stop. Switch "
+            "recording off instead.",
         ),
         Wrong(
             "def predict(w, x):\n    torch.set_grad_enabled(False)\n    return x @ w",
             "That switches recording off for the whole notebook. A `with` block switches it back on.",
         ),
+        Wrong({"x @ w": "w @ x"}, "The factors are in the wrong order. It is `x @ w`."),
     ],
     right=["def predict(w, x):\n    return x @ w.detach()"],
 )
@@ -252,6 +307,22 @@ lesson.exercise(
             "`.item()` gives a Python number, which has no history. Take the root of the tensor.",
             mistake=18,
         ),
+        Wrong({"squared.sqrt()": "squared"}, "That is the squared distance. The root is missing."),
+        Wrong(
+            {"squared.sqrt()": "squared.item() ** 0.5"},
+            "`.item()` gives a Python number, which has no history. Take the root of the tensor.",
+            mistake=18,
+        ),
+        Wrong(
+            {"squared.sqrt()": "torch.tensor(squared**0.5, requires_grad=True)"},
+            "`torch.tensor(number, requires_grad=True)` is a new leaf. It silences the error, but no "
+            "gradient gets past it.",
+            mistake=18,
+        ),
+        Wrong(
+            {"(difference**2).sum()": "difference.sum() ** 2"},
+            "That squares the sum of the differences. Square each one, then add.",
+        ),
     ],
     right=["def distance(a, b):\n    return ((a - b) * (a - b)).sum() ** 0.5"],
 )
@@ -282,7 +353,9 @@ lesson.exercise(
     ],
     wrong=[
         Wrong(
-            {".detach()": ""}, "The gradient is still 0: nothing is cut, so rounding's slope is what counts."
+            {".detach()": ""},
+            "The gradient is 0. Exactly one tracked `x` has to be added to the result, with all the "
+            "rest detached.",
         ),
         Wrong(
             "def round_through(x):\n    return torch.round(x).detach()",
@@ -291,6 +364,14 @@ lesson.exercise(
         Wrong(
             {"(torch.round(x) - x)": "torch.round(x)"},
             "The gradient is right, but the value has an `x` too many.",
+        ),
+        Wrong(
+            "def round_through(x):\n    return x + 0 * torch.round(x).detach()",
+            "The gradient is right, but the values are not rounded.",
+        ),
+        Wrong(
+            "def round_through(x):\n    return x.detach() + (torch.round(x) - x)",
+            "The wrong `x` is detached. The one that is added stays tracked, and the difference is detached.",
         ),
     ],
     right=["def round_through(x):\n    return torch.round(x).detach() + (x - x.detach())"],
@@ -331,8 +412,23 @@ lesson.exercise(
         ),
         Wrong(
             {"weights.sum()": "weights.sum().item()"},
-            "The total depends on the scores too. `.item()` makes it a constant, and loses that path.",
+            "The total depends on the scores too. `.item()`, `.detach()` and `.data` all hide that path "
+            "from autograd.",
             mistake=18,
+        ),
+        Wrong(
+            {"weights / weights.sum()": "weights"},
+            "The weights are no longer divided by their sum, so they don't add up to 1.",
+        ),
+        Wrong(
+            {"scores.exp()": "scores.exp().detach()"},
+            "`detach()` cuts the graph, so there is nothing to go backward through.",
+            mistake=18,
+        ),
+        Wrong({"scores.exp()": "scores.clone()"}, "The `exp` is gone, so the shares can be negative."),
+        Wrong(
+            {"weights.sum()": "scores.sum()"},
+            "That divides by the sum of the scores. It has to be the sum of the weights.",
         ),
     ],
     right=[{"scores.exp()": "scores.exp().clone()", "weights = weights / ": "weights /= "}],
@@ -420,6 +516,11 @@ lesson.exercise(
             "The graphs can go now, but the result is a tensor, not a float.",
         ),
         Wrong({"total += ": "total = "}, "That keeps only the last batch's loss."),
+        Wrong({" / len(batches)": ""}, "That is the total. Divide it by the number of batches."),
+        Wrong(
+            {"len(batches)": "len(x)"},
+            "That divides by the size of the last batch. Divide by the number of batches.",
+        ),
     ],
     right=[
         """
@@ -491,6 +592,35 @@ lesson.exercise(
             {"save_for_backward(x)": "save_for_backward(torch.log(1 + torch.exp(x)))"},
             "The derivative is the sigmoid of the input, but the output was saved. Save `x`.",
         ),
+        Wrong(
+            {"torch.sigmoid(x)": "torch.sigmoid(grad)"},
+            "The sigmoid is of the saved input `x`, not of the incoming gradient.",
+        ),
+        Wrong(
+            {"grad * torch.sigmoid(x)": "torch.sigmoid(grad)"},
+            "The sigmoid is of the saved input `x`, and `grad` multiplies it.",
+        ),
+        Wrong(
+            {"grad * torch.sigmoid(x)": "grad"},
+            "The gradient passes through unchanged. Multiply it by the local derivative.",
+        ),
+        Wrong(
+            {"torch.sigmoid(x)": "torch.log(1 + torch.exp(x))"},
+            "That multiplies by the function itself. Its derivative is the sigmoid.",
+        ),
+        Wrong(
+            {"torch.log(1 + torch.exp(x))": "torch.log(torch.exp(x)) + 1"},
+            "The 1 belongs inside the logarithm: `log(1 + exp(x))`.",
+        ),
+        Wrong(
+            {"torch.log(1 + torch.exp(x))": "1 + torch.exp(x)"}, "The logarithm is missing from `forward`."
+        ),
+        Wrong(
+            {"torch.log(1 + torch.exp(x))": "torch.sigmoid(x)"},
+            "`forward` returns the derivative. It should return `log(1 + exp(x))`.",
+        ),
+        Wrong({"return grad *": "grad *"}, "`backward` returns no gradient. Is its `return` missing?"),
+        Wrong({"return torch.log": "torch.log"}, "`forward` returns nothing. Is its `return` missing?"),
     ],
     right=[{"torch.sigmoid(x)": "(1 - 1 / (1 + x.exp()))", "torch.log(1 + torch.exp(x))": "x.exp().log1p()"}],
 )

@@ -86,6 +86,61 @@ lesson.exercise(
             {"self.series[i + self.width]": "self.series[i + self.width - 1]"},
             "The target is the window's own last value, so a model could just copy it. Take the next one.",
         ),
+        Wrong(
+            {"len(self.series) - self.width": "len(self.series) // self.width"},
+            "That counts windows that don't overlap. A new one starts at every position.",
+        ),
+        Wrong(
+            {"len(self.series) - self.width": "len(self.series) - self.width - 1"},
+            "That is one sample too few: the last value of the series is a target too.",
+        ),
+        Wrong(
+            {"len(self.series) - self.width": "len(self.series) - 1"},
+            "That suits only a width of 1. The first `width` values are never a target.",
+        ),
+        Wrong(
+            {"len(self.series) - self.width": "self.width"},
+            "That is the length of one window. `__len__` counts the samples.",
+        ),
+        Wrong(
+            {"self.series[i + self.width]": "self.series[i + 1]"},
+            "The target lies inside the window. It is the value after the window's end.",
+        ),
+        Wrong(
+            {"self.series[i + self.width]": "self.series[i + self.width + 1]"},
+            "The target skips a value. A slice stops before its end, so the next value is at `i + width`.",
+        ),
+        Wrong(
+            {"self.series[i + self.width]": "self.series[i + self.width : i + self.width + 1]"},
+            "The target is a slice of one value. Index it, to get the value itself.",
+        ),
+        Wrong(
+            {"i : i + self.width": "i : self.width"},
+            "The window's end does not move with `i`. It is `i + self.width`.",
+        ),
+        Wrong(
+            {"i : i + self.width": "i : i + self.width + 1"},
+            "The window is one too long, and holds its own target.",
+        ),
+        Wrong({", self.series[i + self.width]": ""}, "A sample is a pair. The target is missing."),
+        Wrong({"return len": "len"}, "`__len__` returns nothing. Is its `return` missing?"),
+        Wrong(
+            {"return self.series[i": "self.series[i"},
+            "`__getitem__` returns nothing. Is its `return` missing?",
+        ),
+        Wrong({"__len__": "len"}, "The class has no `__len__`, so a loader can't tell when to stop."),
+        Wrong(
+            {"self.series[i + self.width]": "self.series[-1]"},
+            "Every sample has the series' last value as its target. Take the one after its own window.",
+        ),
+        Wrong(
+            {"self.series[i + self.width]": "self.series[i]"},
+            "The target is the window's own first value. Take the one after the window.",
+        ),
+        Wrong(
+            {"i : i + self.width]": "i * self.width : (i + 1) * self.width]"},
+            "The windows don't overlap. Sample `i` starts at position `i`.",
+        ),
     ],
     right=[
         {
@@ -115,6 +170,21 @@ lesson.exercise(
         Wrong(
             "batch_sizes = [38, 38, 37, 37]", "A loader doesn't even out its batches. Only the last is short."
         ),
+        Wrong(
+            "batch_sizes = [30, 40, 40, 40]",
+            "The short batch comes last. Shuffling changes who is in a batch, not its size.",
+        ),
+        Wrong(
+            "batch_sizes = [40, 40, 70]",
+            "No batch is larger than `batch_size`. The rest makes a short batch of its own.",
+        ),
+        Wrong(
+            "batch_sizes = [40, 40, 40, 10]", "The last batch holds what three full ones leave over from 150."
+        ),
+        Wrong("batch_sizes = [50, 50, 50]", "A loader doesn't even out its batches. Only the last is short."),
+        Wrong("batch_sizes = [40]", "List the size of every batch in the epoch."),
+        Wrong("batch_sizes = 40", "List the size of every batch in the epoch."),
+        Wrong("batch_sizes = 4", "That is the number of batches. List the size of each."),
     ],
 )
 
@@ -186,6 +256,33 @@ lesson.exercise(
             {"/ count": "/ len(loader.dataset)"},
             "With `drop_last=True` some samples never come. Divide by the number that you really saw.",
         ),
+        Wrong(
+            {"/ count": "/ (len(loader) * loader.batch_size)"},
+            "That counts the short last batch as a full one. Divide by the samples that you really saw.",
+            mistake=23,
+        ),
+        Wrong(
+            {"count += len(y)": "count += loader.batch_size"},
+            "That counts the short last batch as a full one. Divide by the samples that you really saw.",
+            mistake=23,
+        ),
+        Wrong(
+            {"count += len(y)": "count += 1"},
+            "The total is over samples now, but it is still divided by the number of batches.",
+        ),
+        Wrong(
+            {" * len(y)": " * loader.batch_size", "count += len(y)": "count += loader.batch_size"},
+            "That averages the batch means, so each sample in the short last batch counts for too much.",
+            mistake=23,
+        ),
+        Wrong(
+            {" * len(y)": "", "/ count": "/ len(loader.dataset)"},
+            "Each loss is already a mean. Multiply it by its batch's size before adding.",
+        ),
+        Wrong(
+            {"y).item() * len(y)": 'y, reduction="sum").item() * len(y)'},
+            'With `reduction="sum"` the loss is a sum already. Don\'t multiply it by the size too.',
+        ),
     ],
     right=[{"y).item() * len(y)": 'y, reduction="sum").item()'}],
 )
@@ -205,7 +302,10 @@ def try_split_loaders(torch, split_loaders, size, seed):
 
     train, test = build(seed)
     seen, held = epoch_of(torch, train), epoch_of(torch, test)
-    require(not set(seen) & set(held), "Some samples are in both loaders.")
+    require(
+        not set(seen) & set(held),
+        "Some samples are in both loaders, so the model would train on its test samples.",
+    )
     require(sorted(seen + held) == list(range(size)), "Some samples are in neither loader, or come twice.")
     require(len(held) == size // 5, "The test loader should hold a fifth of the samples.")
     sizes = {len(next(iter(loader))) for loader in (train, test)}
@@ -251,7 +351,7 @@ lesson.exercise(
         ),
         Wrong(
             {"DataLoader(train,": "DataLoader(dataset,"},
-            "The model would train on its test samples, and its score would flatter it.",
+            "Some samples are in both loaders, so the model would train on its test samples.",
         ),
         Wrong(
             {
@@ -264,6 +364,32 @@ lesson.exercise(
         Wrong(
             {"generator=generator": "generator=seed"},
             "`generator` takes a generator, not a number: `torch.Generator().manual_seed(seed)`.",
+        ),
+        Wrong({"test, batch_size=16": "test"}, "Both loaders should make batches of 16."),
+        Wrong(
+            {"test, batch_size=16": "test, batch_size=16, shuffle=True"},
+            "The test loader's order changes between epochs.",
+        ),
+        Wrong({"[0.8, 0.2]": "[0.2, 0.8]"}, "The test loader should hold a fifth of the samples."),
+        Wrong({"manual_seed(seed)": "manual_seed(1234)"}, "Another seed gave the same split."),
+        Wrong(
+            {"generator=generator": "generator=torch.Generator().manual_seed(torch.seed())"},
+            "The same seed gave two different splits.",
+        ),
+        Wrong(
+            {"DataLoader(test,": "DataLoader(train,"},
+            "Some samples are in both loaders, so the model would train on its test samples.",
+        ),
+        Wrong(
+            {
+                (
+                    "DataLoader(train, batch_size=16, shuffle=True), DataLoader(test, batch_size=16)"
+                ): "train, test"
+            },
+            "Those are the two datasets. Wrap each in a `DataLoader`.",
+        ),
+        Wrong(
+            {"[0.8, 0.2]": "[80, 20]"}, "Whole numbers are counts of samples. For shares, write `[0.8, 0.2]`."
         ),
     ],
     right=[
@@ -281,6 +407,7 @@ lesson.exercise(
 def try_chosen_loader(torch, chosen_loader, size, indices):
     loader = chosen_loader(range(size), indices)
     first, second = epoch_of(torch, loader), epoch_of(torch, loader)
+    require(len(first) != size, "That yields the whole dataset.")
     return {
         "the sorted list of samples in an epoch": sorted(first),
         "whether the order changes between epochs": first != second,
@@ -332,6 +459,24 @@ lesson.exercise(
         ),
         Wrong(
             {"sampler=data.SubsetRandomSampler(indices)": "shuffle=True"}, "That yields the whole dataset."
+        ),
+        Wrong(
+            {
+                (
+                    "DataLoader(dataset, batch_size=4, sampler=data.SubsetRandomSampler(indices))"
+                ): "DataLoader(indices[:0] + list(dataset), batch_size=4)"
+            },
+            "That yields the whole dataset.",
+        ),
+        Wrong({"batch_size=4,": ""}, "The batch size got lost. Keep `batch_size=4`."),
+        Wrong({"(indices))": "(dataset))"}, "That yields the whole dataset."),
+        Wrong(
+            {"data.SubsetRandomSampler(indices)": "data.SequentialSampler(indices)"},
+            "`SequentialSampler(indices)` counts 0, 1, 2, ... It neither reads the list nor shuffles.",
+        ),
+        Wrong(
+            {"batch_size=4, sampler": "batch_sampler"},
+            "A `batch_sampler` yields whole batches. This one yields single indices, so it is a `sampler`.",
         ),
     ],
     right=[
@@ -388,6 +533,38 @@ lesson.exercise(
         Wrong(
             {"1 / counts[labels]": "1 - counts[labels] / len(labels)"},
             "That leans the right way, but not far enough. A class twice the size needs half the weight.",
+        ),
+        Wrong(
+            {"1 / counts[labels]": "torch.ones(len(labels))"},
+            "Every sample has the same weight, so the common classes stay common.",
+        ),
+        Wrong(
+            {"1 / counts[labels]": "counts.double()"},
+            "Those are the classes' counts. Give each sample 1 divided by the count of its class.",
+        ),
+        Wrong(
+            {"1 / counts[labels]": "1 / counts[labels].sqrt()"},
+            "That leans the right way, but not far enough. A class twice the size needs half the weight.",
+        ),
+        Wrong(
+            {"1 / counts[labels]": "1 / (labels + 1)"},
+            "That weighs a sample by its label's number. Use how often that label occurs.",
+        ),
+        Wrong(
+            {"1 / counts[labels]": "1 / labels"},
+            "That weighs a sample by its label's number. Use how often that label occurs.",
+        ),
+        Wrong(
+            {"1 / counts[labels]": "1 // counts[labels]"},
+            "`//` rounds nearly every weight down to 0. Divide with `/`.",
+        ),
+        Wrong(
+            {"1 / counts[labels]": "(1 / counts).repeat_interleave(counts)"},
+            "The weights are sorted by class, and the samples are not. Look each one up: `counts[labels]`.",
+        ),
+        Wrong(
+            {"1 / counts[labels]": "[1 / counts[i] for i in range(len(labels))]"},
+            "`counts` has one entry for each class. Look it up by a sample's label, not by its position.",
         ),
     ],
     right=[
@@ -449,6 +626,60 @@ lesson.exercise(
         Wrong(
             {"torch.tensor([len(sequence) for sequence in sequences])": "(padded != 0).sum(dim=1)"},
             "A sequence may hold a 0 of its own, so zeros can't tell its length. Measure it before padding.",
+        ),
+        Wrong(
+            {"return padded, lengths, labels": "return padded, labels"},
+            "The lengths are missing. Return three tensors.",
+        ),
+        Wrong(
+            {"return padded, lengths, labels": "return padded, lengths"},
+            "The labels are missing. Return three tensors.",
+        ),
+        Wrong(
+            {"return padded, lengths, labels": "return padded.float(), lengths, labels"},
+            "The padded rows are floats, as `torch.zeros` makes by default. Ask for `dtype=torch.int64`.",
+        ),
+        Wrong(
+            {"return padded, lengths, labels": "return padded, lengths.tolist(), labels.tolist()"},
+            "The lengths and the labels are still Python sequences. Wrap each in `torch.tensor`.",
+        ),
+        Wrong(
+            {
+                "nn.utils.rnn.pad_sequence(sequences, batch_first=True)": (
+                    "nn.utils.rnn.pad_sequence([s.flip(0) for s in sequences], batch_first=True).flip(1)"
+                )
+            },
+            "The zeros are on the left. They belong on the right.",
+        ),
+        Wrong(
+            {"nn.utils.rnn.pad_sequence(sequences, batch_first=True)": "torch.cat(sequences)"},
+            "`cat` joins the sequences end to end. Each needs a row of its own, padded to the longest.",
+        ),
+        Wrong(
+            {
+                "nn.utils.rnn.pad_sequence(sequences, batch_first=True)": (
+                    "torch.stack([s[: min(map(len, sequences))] for s in sequences])"
+                )
+            },
+            "That cuts the sequences down to the shortest. Pad them up to the longest.",
+        ),
+        Wrong(
+            {"sequences = [sequence for sequence, label in samples]": "sequences, labels = samples"},
+            "`samples` is a list of pairs, not a pair of lists. `zip(*samples)` turns it round.",
+        ),
+        Wrong(
+            {"torch.tensor([label": "torch.stack([label"},
+            "The labels are plain numbers, and `stack` joins tensors. Use `torch.tensor`.",
+        ),
+        Wrong(
+            """
+            def pad_batch(samples):
+                padded = torch.zeros(len(samples), max(len(sequence) for sequence, _ in samples), dtype=torch.int64)
+                for row, (sequence, _) in enumerate(samples):
+                    padded[row] = sequence
+            """,
+            "A short sequence does not fill a whole row. Assign it to the row's first `len(sequence)` "
+            "places.",
         ),
     ],
     right=[
@@ -516,6 +747,38 @@ lesson.exercise(
         Wrong(
             {"sorted(range(len(lengths)), key=lambda i: lengths[i])": "map(lengths.index, sorted(lengths))"},
             "`index` finds only the first sample of each length. Sort the indices themselves, with a `key`.",
+        ),
+        Wrong(
+            {"sorted(range(len(lengths)), key=lambda i: lengths[i])": "range(len(lengths))"},
+            "The indices are still in their own order. Sort them by length first.",
+        ),
+        Wrong(
+            {
+                (
+                    "list(data.BatchSampler(order, batch_size, drop_last=False))"
+                ): "[order[i::batch_size] for i in range(batch_size)]"
+            },
+            "A slice with a step deals the indices out, which mixes short with long. Cut neighbouring ones.",
+        ),
+        Wrong(
+            {
+                (
+                    "list(data.BatchSampler(order, batch_size, drop_last=False))"
+                ): "[order[i : i + batch_size] for i in range(len(order))]"
+            },
+            "The batches overlap. Each should start `batch_size` after the one before.",
+        ),
+        Wrong(
+            {
+                "list(data.BatchSampler(order, batch_size, drop_last=False))": (
+                    "[order[i:batch_size] for i in range(0, len(order), batch_size)]"
+                )
+            },
+            "The end of the slice does not move with its start. It is `i + batch_size`.",
+        ),
+        Wrong(
+            {"list(data.BatchSampler(order, batch_size, drop_last=False))": "order"},
+            "That is one flat list. Cut it into batches.",
         ),
     ],
     right=[

@@ -75,7 +75,8 @@ lesson.exercise(
             {"kept[::-1]": "kept"}, "The right steps, but last to first. They could not run in this order."
         ),
         Wrong(
-            {"reversed(program)": "program"}, "The output's inputs are needed too, and theirs. Go backwards."
+            {"reversed(program)": "program"},
+            "Only the output's own step is kept. Its inputs are needed too, and theirs.",
         ),
         Wrong(
             {"{output}, []": "{output} | {name for step in program for name in step[2]}, []"},
@@ -84,6 +85,37 @@ lesson.exercise(
         Wrong(
             {"{output}, []": "{program[-1][0]}, []"},
             "`output` need not be the last step. Start from the step that has that name.",
+        ),
+        Wrong(
+            {"needed.update(inputs)": "needed.update(inputs if name == output else ())"},
+            "That keeps only the output's own inputs. Their inputs are needed too, and so on.",
+        ),
+        Wrong(
+            {"needed.update(inputs)": "needed = set(inputs)"},
+            "Each step replaces the set of needed names. It should add to it.",
+        ),
+        Wrong(
+            {"needed.update(inputs)": "needed.update(inputs[:1])"},
+            "Only a step's first input is followed. All of them are needed.",
+        ),
+        Wrong(
+            {"kept.append((name, op, inputs))": "kept.append(name)"},
+            "Those are the names. Return the whole steps.",
+        ),
+        Wrong({"kept[::-1]": "kept[:0:-1]"}, "The output's own step is missing."),
+        Wrong(
+            "def needed_steps(program, output):\n"
+            "    names = [name for name, _, _ in program]\n"
+            "    return program[: names.index(output) + 1]",
+            "That keeps every step up to the output. Some of those feed nothing that it needs.",
+        ),
+        Wrong(
+            "def needed_steps(program, output):\n    return [step for step in program if step[0] == output]",
+            "Only the output's own step is kept. Its inputs are needed too, and theirs.",
+        ),
+        Wrong(
+            {"{output}, []": "set(output), []"},
+            "`set(output)` is the set of the name's letters. Write `{output}`.",
         ),
     ],
     right=[
@@ -137,6 +169,30 @@ lesson.exercise(
             {"inputs = tuple": "renamed = tuple", "(name, op, inputs))": "(name, op, renamed))"},
             "Rename a step's inputs before you look it up. Renaming is what reveals the later repeats.",
         ),
+        Wrong(
+            {"key = (op, inputs)": "key = op"},
+            "Steps with the same op were merged, though their inputs differ.",
+        ),
+        Wrong(
+            {"key = (op, inputs)": "key = (name, op, inputs)"},
+            "No step is ever merged. Every name differs, so compare only the op and the inputs.",
+        ),
+        Wrong(
+            {"key = (op, inputs)": "key = (op, tuple(sorted(inputs)))"},
+            "Order matters: `a - x` is not `x - a`.",
+        ),
+        Wrong(
+            {"inputs = tuple": "renamed = tuple", "(op, inputs)\n": "(op, renamed)\n"},
+            "The repeats are found, but the steps that you keep still use the dropped names.",
+        ),
+        Wrong(
+            {"inputs = tuple(": "inputs = list("},
+            "A list cannot be part of a dict's key. Make the inputs a tuple.",
+        ),
+        Wrong(
+            {"same_as.get(each, each)": "same_as[each]"},
+            "Most names have no replacement. Use `.get(name, name)`, which keeps those.",
+        ),
     ],
     right=[
         """
@@ -174,6 +230,32 @@ lesson.exercise(
             "megabytes_moved = (240, 240)", "The arithmetic is the same, but fused steps stay in the cache."
         ),
         Wrong("megabytes_moved = (240, 40)", "The fused op still has to read `x` and to write the result."),
+        Wrong(
+            "megabytes_moved = (120, 80)",
+            "The fused figure is right. Each eager op both reads and writes 40 MB too.",
+        ),
+        Wrong(
+            "megabytes_moved = (160, 80)",
+            "There are three eager ops, and each reads its input again and writes its result.",
+        ),
+        Wrong(
+            "megabytes_moved = (80, 80)",
+            "Each eager op writes its whole result to memory, and the next reads it back.",
+        ),
+        Wrong("megabytes_moved = (80, 240)", "The two are swapped. Eager comes first, and moves more."),
+        Wrong(
+            "megabytes_moved = (120, 120)",
+            "Count both directions, and remember that fused steps stay in the cache.",
+        ),
+        Wrong(
+            "megabytes_moved = (240, 120)",
+            "Fused, nothing but `x` is read, and nothing but the result is written.",
+        ),
+        Wrong(
+            "megabytes_moved = (320, 80)",
+            "There are three ops. The numbers 2 and 1 are no tensors, and cost nothing to read.",
+        ),
+        Wrong("megabytes_moved = (6, 2)", "That counts the passes. Each moves 40 MB."),
     ],
 )
 
@@ -201,7 +283,11 @@ def try_blocks(torch, in_blocks, chain, x, size):
 
     result = in_blocks(counted, x, size)
     most = max(sizes, default=0)
-    require(most <= size, f"`chain` was given {most} elements at once, and `size` is {size}.")
+    require(
+        most <= size,
+        "`chain` is given more than `size` elements at once. Give it slices of that size."
+        f"\nIt got {most}, and `size` is {size}.",
+    )
     require(len(sizes) <= len(x) + 2, f"`chain` was called {len(sizes)} times for {len(x)} elements.")
     return result
 
@@ -223,7 +309,10 @@ lesson.exercise(
     hints=["`range(0, len(x), size)` gives the start of each block.", "Join the results with `torch.cat`."],
     wrong=[
         Wrong({"len(x), size": "len(x) - size + 1, size"}, "The last, shorter block was left out."),
-        Wrong({"x[start : start + size]": "x"}, "The whole tensor went through `chain`. Give it slices."),
+        Wrong(
+            {"x[start : start + size]": "x"},
+            "`chain` is given more than `size` elements at once. Give it slices of that size.",
+        ),
         Wrong({"torch.cat(": "list("}, "Join the blocks into one tensor, with `torch.cat`."),
         Wrong(
             "def in_blocks(chain, x, size):\n"
@@ -233,6 +322,31 @@ lesson.exercise(
         Wrong(
             "def in_blocks(chain, x, size):\n    return torch.cat([chain(block) for block in x.chunk(size)])",
             "`chunk(size)` makes `size` blocks. `split(size)` makes blocks of `size` elements.",
+        ),
+        Wrong(
+            {"start : start + size": "start:size"},
+            "Only the first block is in the result. Every block, from `start` to `start + size`, has to "
+            "be added.",
+        ),
+        Wrong(
+            {"len(x), size)": "len(x))"}, "The blocks overlap. Each should start `size` after the one before."
+        ),
+        Wrong(
+            {"chain(x[start : start + size])": "x[start : start + size]"},
+            "The blocks never go through `chain`.",
+        ),
+        Wrong(
+            "def in_blocks(chain, x, size):\n    return chain(x.split(size)[-1])",
+            "Only the last block's result is kept. Collect them all, and join them with `torch.cat`.",
+        ),
+        Wrong(
+            "def in_blocks(chain, x, size):\n    return chain(x)",
+            "`chain` is given more than `size` elements at once. Give it slices of that size.",
+        ),
+        Wrong(
+            "def in_blocks(chain, x, size):\n"
+            "    return torch.cat([chain(block) for block in x.view(-1, size)])",
+            "`view` needs `size` to divide the length. `split` allows a shorter last block.",
         ),
     ],
     right=["def in_blocks(chain, x, size):\n    return torch.cat(list(map(chain, x.split(size))))"],
@@ -252,6 +366,10 @@ lesson.exercise(
         Wrong("graphs_made = 5", "New values need no new graph: they are its inputs."),
         Wrong("graphs_made = 4", "The graph for `(32, 4)` is still there when that shape comes back."),
         Wrong("graphs_made = 2", "A graph fixes the dtype as well as the shape."),
+        Wrong(
+            "graphs_made = 1",
+            "A graph fixes the shape and the dtype of its inputs, so one cannot serve them all.",
+        ),
     ],
 )
 
@@ -309,7 +427,10 @@ lesson.exercise(
             {"torch.where(length > limit, x * limit / length, x)": "x * limit / length"},
             "Short vectors get stretched too. They should stay as they are.",
         ),
-        Wrong({"length > limit": "length < limit"}, "The two sides of `where` are the wrong way round."),
+        Wrong(
+            {"length > limit": "length < limit"},
+            "That is the wrong way round: it stretches the short vectors, and leaves the long ones.",
+        ),
         Wrong(
             {"x * limit / length": "x / length"},
             "That shrinks the vector to length 1. Multiply by `limit` too.",
@@ -322,6 +443,23 @@ lesson.exercise(
             {"where(length >": "where(length**2 >"},
             "That compares the square of the length with `limit`. Compare the length itself.",
         ),
+        Wrong(
+            "def limit_length(x, limit):\n    return x * limit / x.norm() if x.norm() > limit else x",
+            "Python still needs a tensor's value: `if`, `.item()` and the built-in `min` all read it.",
+        ),
+        Wrong(
+            "def limit_length(x, limit):\n    return x * min(1, limit / x.norm())",
+            "Python still needs a tensor's value: `if`, `.item()` and the built-in `min` all read it.",
+        ),
+        Wrong(
+            {"where(length >": "where(x >"},
+            "That compares each element with `limit`. The limit is on the length of the whole vector.",
+        ),
+        Wrong(
+            {"x * limit / length": "limit"},
+            "That sets every element of a long vector to `limit`. Scale the vector instead.",
+        ),
+        Wrong({"x * limit / length": "x * limit"}, "A long vector has to be divided by its length too."),
     ],
     right=["def limit_length(x, limit):\n    return x * (limit / x.norm()).clamp(max=1)"],
     needs_tinytorch=True,
@@ -350,7 +488,11 @@ class Session:
     def run(self, output_names, input_feed, run_options=None):
         name, output = self._input.name, self._output.name
         require(isinstance(input_feed, dict), "The second argument of `run` is a dict: `{name: array}`.")
-        require(list(input_feed) == [name], f"This model's input is called {name!r}, not {list(input_feed)}.")
+        require(
+            list(input_feed) == [name],
+            "The input's name is not yours to choose. Ask for it: `session.get_inputs()[0].name`."
+            f"\nThis one is called {name!r}, not {list(input_feed)}.",
+        )
         require(
             all(each == output for each in output_names or []),
             f"The first argument of `run` is `None`, or a list of the outputs' names: [{output!r}].",
@@ -435,6 +577,26 @@ lesson.exercise(
             {"torch.from_numpy(outputs[0])": "outputs[0]"},
             "That is the runtime's NumPy array. `torch.from_numpy` makes it a tensor.",
         ),
+        Wrong(
+            {"{name:": '{"x":'},
+            "The input's name is not yours to choose. Ask for it: `session.get_inputs()[0].name`.",
+        ),
+        Wrong(
+            {"{name:": '{"input":'},
+            "The input's name is not yours to choose. Ask for it: `session.get_inputs()[0].name`.",
+        ),
+        Wrong({"[0].name": "[0]"}, "That is the description of the input. Its name is `.name`."),
+        Wrong({"[0].name": ".name"}, "`get_inputs()` returns a list. Take its first item, then `.name`."),
+        Wrong({"get_inputs": "get_outputs"}, "That is the output's name. Ask `get_inputs()`."),
+        Wrong(
+            {"{name: x.float().numpy()}": "x.float().numpy()"},
+            "The second argument of `run` is a dict: `{name: array}`.",
+        ),
+        Wrong({"None, {": "{"}, "`run` takes the names of the outputs first, or `None` for all of them."),
+        Wrong({"outputs[0]": "outputs"}, "`run` returns a list of outputs. Take the first."),
+        Wrong(
+            {".float()": ".double()"}, "The model was exported for float32, and was given float64.", mistake=6
+        ),
     ],
     right=[{"x.float().numpy()": "x.detach().numpy().astype('float32')", "from_numpy": "tensor"}],
 )
@@ -476,6 +638,36 @@ lesson.exercise(
         ),
         Wrong({"value.ndim == 2": "len(set(value.shape)) == 2"}, "A square weight has to be transposed too."),
         Wrong({".numpy()": ""}, "Paddle can't load our tensors. Convert each with `.numpy()`."),
+        Wrong(
+            {"value.ndim == 2": 'name == "weight"'},
+            "The weights are still `[out, in]`. Paddle wants `[in, out]`.",
+        ),
+        Wrong(
+            {" for name, value in state.items()}": " for name, value in state.items() if value.ndim == 2}"},
+            "The biases got lost. They go into the result as they are.",
+        ),
+        Wrong(
+            {
+                (
+                    "{name: (value.T if value.ndim == 2 else value).numpy() for name, value in state.items()}"
+                ): "[value.numpy().T for value in state.values()]"
+            },
+            "The names got lost. Return a dict.",
+        ),
+        Wrong(
+            {"(value.T if value.ndim == 2 else value)": "value.transpose(0, 1)"},
+            "A bias has one dimension, so it cannot be transposed. Transpose only the weights.",
+        ),
+        Wrong(
+            {"state.items()": "state"},
+            "Looping over a dict gives only its keys. For the pairs, use `state.items()`.",
+        ),
+        Wrong(
+            "def to_paddle(state):\n"
+            "    state.update({name: value.numpy().T for name, value in state.items()})\n"
+            "    return state",
+            "That overwrites the caller's `state`. Build a new dict.",
+        ),
     ],
     right=["def to_paddle(state):\n    return {name: state[name].numpy().T.copy() for name in state}"],
 )

@@ -51,6 +51,33 @@ lesson.exercise(
             {"image.shape[1]": "image.shape[0]"},
             "The image need not be square. The number of columns comes from its width.",
         ),
+        Wrong({" * kernel": ""}, "Each window is added up without the kernel. Multiply by it first."),
+        Wrong({"* kernel": "* kernel.T"}, "The kernel is transposed. Lay it over the image as it is."),
+        Wrong({".sum()": ""}, "One entry of the result is one number. Add the products up with `.sum()`."),
+        Wrong(
+            {"image.shape[0] - k + 1, image.shape[1] - k + 1": "image.shape"},
+            "The result is smaller than the image: a kernel fits only `n - k + 1` times along a side.",
+        ),
+        Wrong(
+            {
+                "image.shape[0] - k + 1, image.shape[1] - k + 1)": "image.shape)",
+                "out.shape[0]": "image.shape[0] - k + 1",
+                "out.shape[1]": "image.shape[1] - k + 1",
+            },
+            "The result is smaller than the image: a kernel fits only `n - k + 1` times along a side.",
+        ),
+        Wrong(
+            {"image.shape[1] - k + 1)": "image.shape[1] - k + 1, dtype=torch.int64)"},
+            "The result holds integers, so each sum loses its fraction.",
+        ),
+        Wrong({"k = len(kernel)": "k = 3"}, "That suits only a 3×3 kernel. Read the size from `kernel`."),
+        Wrong(
+            {
+                " - k + 1": " // k",
+                "row : row + k, column : column + k": "row * k : row * k + k, column * k : column * k + k",
+            },
+            "The kernel jumps by its own size. It should move one pixel at a time.",
+        ),
     ],
     right=[
         """
@@ -90,6 +117,35 @@ lesson.exercise(
         Wrong(
             {"[None, None]": ""},
             "`conv2d` wants a batch and a channel dimension on both: index them with `[None, None]`.",
+        ),
+        Wrong(
+            {"len(kernel) // 2": "len(kernel) - 1"},
+            "That is too much padding: it goes on both sides, so each needs half of `k - 1`.",
+        ),
+        Wrong(
+            {"len(kernel) // 2": "len(kernel)"},
+            "That is too much padding: it goes on both sides, so each needs half of `k - 1`.",
+        ),
+        Wrong(
+            {"len(kernel) // 2": "len(kernel) / 2"},
+            "`/` gives a float, and the padding must be an `int`. Use `//`.",
+        ),
+        Wrong({"padding=len": "stride=len"}, "That sets the stride. Pass the number as `padding=`."),
+        Wrong(
+            {"kernel[None, None]": "kernel"},
+            "The kernel needs its two channel dimensions too: `kernel[None, None]`.",
+        ),
+        Wrong(
+            {"[None, None]": "[None]"},
+            "`conv2d` wants two more dimensions on each, not one: index them with `[None, None]`.",
+        ),
+        Wrong(
+            {
+                "image[None, None], kernel[None, None], padding=len(kernel) // 2": (
+                    "F.pad(image, [len(kernel) // 2] * 2)[None, None], kernel[None, None]"
+                )
+            },
+            "Only the left and the right are padded. `F.pad` needs four numbers for all four sides.",
         ),
     ],
     right=[{"len(kernel) // 2": "'same'"}],
@@ -143,6 +199,32 @@ lesson.exercise(
             {"return (": "return round((", "// stride": "/ stride)"},
             "`round` can go up. A step that nearly fits is still dropped, so use `//`.",
         ),
+        Wrong(
+            "def output_size(width, kernel_size, stride, padding):\n    return width - kernel_size + 1",
+            "That suits only a stride of 1 and no padding. Both belong in the formula.",
+        ),
+        Wrong(
+            "def output_size(width, kernel_size, stride, padding):\n"
+            "    return (width + 2 * padding) // stride",
+            "The kernel's own size is left out. It takes up room at its first place.",
+        ),
+        Wrong({"stride + 1": "(stride + 1)"}, "The 1 is added to the stride. Add it after dividing."),
+        Wrong(
+            {"width + 2 * padding - kernel_size": "width - 2 * padding - kernel_size"},
+            "Padding makes the image wider, so it is added.",
+        ),
+        Wrong(
+            {"(width + 2 * padding - kernel_size)": "width + 2 * padding - kernel_size"},
+            "Without brackets, only `kernel_size` is divided by the stride.",
+        ),
+        Wrong(
+            {
+                (
+                    "(width + 2 * padding - kernel_size) // stride + 1"
+                ): "(width - kernel_size) // stride + 1 + 2 * padding"
+            },
+            "The padding is added to the result. It widens the input, before the division.",
+        ),
     ],
     right=[
         """
@@ -164,6 +246,19 @@ lesson.exercise(
         Wrong("parameter_count = 1200", "Those are the weights. Each filter has a bias as well."),
         Wrong("parameter_count = 416", "Each filter has a separate 5×5 kernel for every input channel."),
         Wrong("parameter_count = 1248", "There is one bias for each filter, not one for each kernel."),
+        Wrong("parameter_count = 400", "Each filter has a 5×5 kernel for every input channel, and a bias."),
+        Wrong("parameter_count = 256", "A kernel of size 5 is 5×5, so it has 25 weights."),
+        Wrong(
+            "parameter_count = 240",
+            "A kernel of size 5 is 5×5, so it has 25 weights. Each filter has a bias too.",
+        ),
+        Wrong("parameter_count = 1201", "Each filter has a bias of its own."),
+        Wrong(
+            "parameter_count = 1203", "There is one bias for each output channel, not for each input channel."
+        ),
+        Wrong("parameter_count = 76", "That is one filter. There is one for each output channel."),
+        Wrong("parameter_count = 91", "The weights of one filter come once for each output channel."),
+        Wrong("parameter_count = 64", "Each pair of an input and an output channel has a whole 5×5 kernel."),
     ],
 )
 
@@ -231,6 +326,51 @@ lesson.exercise(
             mistake=5,
         ),
         Wrong({"side // 2": "side / 2"}, "`/` gives a float, and a layer's size must be an `int`. Use `//`."),
+        Wrong(
+            {"6 * (side // 2) ** 2": "6 * side * side // 2"},
+            "Pooling halves both the height and the width, which leaves a quarter.",
+            mistake=5,
+        ),
+        Wrong(
+            {"6 * (side // 2) ** 2": "side * side"},
+            "That is the size of the image. By then there are 6 channels, with both sides halved.",
+            mistake=5,
+        ),
+        Wrong(
+            {"6 * (side // 2) ** 2": "6 * ((side - 2) // 2) ** 2"},
+            "With `padding=1`, the convolution keeps the size. Only the pooling shrinks it.",
+            mistake=5,
+        ),
+        Wrong(
+            {"6 * (side // 2) ** 2": "6 * (side // 4) ** 2"},
+            "There is one pooling layer, so each side is halved once.",
+            mistake=5,
+        ),
+        Wrong(
+            {"6 * (side // 2) ** 2": "(6 * side // 2) ** 2"},
+            "The 6 channels are squared too. Only the side should be.",
+            mistake=5,
+        ),
+        Wrong(
+            {"6 * (side // 2) ** 2": "6 * side"},
+            "Each channel has a height and a width, both halved by the pooling.",
+            mistake=5,
+        ),
+        Wrong(
+            {" nn.MaxPool2d(2),": "", "(side // 2)": "side"},
+            "The layers before `Linear` have changed. Put them back, and repair only that layer.",
+        ),
+        Wrong(
+            {
+                "nn.Conv2d(1, 6, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2), ": "",
+                "6 * (side // 2) ** 2": "side**2",
+            },
+            "The convolution is gone. Repair only the `Linear` layer.",
+        ),
+        Wrong(
+            {"** 2, 10),": "** 2, 10), nn.Softmax(dim=1),"},
+            "The scores should come straight from the `Linear` layer.",
+        ),
     ],
     right=[{"6 * (side // 2) ** 2": "3 * side * side // 2"}],
 )
@@ -271,6 +411,62 @@ lesson.exercise(
             "def confusion(predictions, targets, n):\n"
             "    return torch.bincount(targets * n + predictions).reshape(n, n)",
             "`bincount` stops at the largest number that it meets. Give it `minlength=n * n`.",
+        ),
+        Wrong(
+            {"table[t, p] += 1": "table[t, p] += t == p"},
+            "Only the right predictions are counted. Every sample has an entry.",
+        ),
+        Wrong(
+            {"table[t, p] += 1": "table[t, p] += t != p"},
+            "Only the wrong predictions are counted. The right ones belong on the diagonal.",
+        ),
+        Wrong(
+            {"table[t, p]": "table[t, t]"},
+            "Every sample lands on the diagonal. The column is the prediction.",
+        ),
+        Wrong(
+            {
+                "zip(targets, predictions)": "zip(range(n), range(n))",
+                "table[t, p] += 1": "table[targets[t], predictions[p]] += 1",
+            },
+            "Only the first `n` samples are counted. `n` is the number of classes.",
+        ),
+        Wrong(
+            {"table[t, p]": "table[t - 1, p - 1]"}, "Classes count from 0, as indices do. Don't subtract 1."
+        ),
+        Wrong(
+            {
+                "    for t, p in zip(targets, predictions):": (
+                    "    for t, p in [(t, p) for t in targets for p in predictions]:"
+                )
+            },
+            "Every target is paired with every prediction. Pair them with `zip`.",
+        ),
+        Wrong(
+            {"zip(targets, predictions)": "(targets, predictions)"},
+            "Without `zip`, the loop takes all the targets, and then all the predictions. Pair them "
+            "with `zip`.",
+        ),
+        Wrong(
+            {"torch.zeros(n, n,": "torch.zeros(len(targets), len(targets),"},
+            "The table has a row and a column for each class, not for each sample.",
+        ),
+        Wrong(
+            {
+                "torch.zeros(n, n, dtype=torch.int64)": "[[0] * n] * n",
+                "table[t, p]": "table[t][p]",
+                "return table": "return torch.tensor(table)",
+            },
+            "`[row] * n` lists one row `n` times, so every count lands in all the rows.",
+        ),
+        Wrong(
+            """
+            def confusion(predictions, targets, n):
+                table = torch.zeros(n, n, dtype=torch.int64)
+                table[targets][predictions] += 1
+                return table
+            """,
+            "Nothing is counted. `table[rows]` with a tensor of rows is a copy, so a write into it is lost.",
         ),
     ],
     right=[
@@ -317,6 +513,54 @@ lesson.exercise(
         Wrong(
             {"second(F.relu(first(x)))": "F.relu(second(F.relu(first(x))))"},
             "There is no ReLU between `second` and the sum, so that the correction can be negative.",
+        ),
+        Wrong(
+            {"second(F.relu(first(x))) + x": "second(F.relu(first(x)) + x)"},
+            "The input is added before `second`. The shortcut has to skip both layers.",
+        ),
+        Wrong(
+            {"second(F.relu(first(x))) + x": "second(F.relu(first(x) + x))"},
+            "The input is added before `second`. The shortcut has to skip both layers.",
+        ),
+        Wrong(
+            {"second(F.relu(first(x))) + x": "2 * second(F.relu(first(x)))"},
+            "The result is added to itself. `x` was overwritten: give the steps in between another name.",
+        ),
+        Wrong({" + x": " + first(x)"}, "You added the first layer's result. Was `x` overwritten?"),
+        Wrong(
+            {"second(F.relu(first(x)))": "second(x)"},
+            "`second` is given `x` itself, so the first layer's work is lost.",
+        ),
+        Wrong(
+            {"second(F.relu(first(x)))": "F.relu(first(x)) + second(x)"},
+            "Both layers are given `x`. `second` should get what comes out of `first` and its ReLU.",
+        ),
+        Wrong(
+            {"second(F.relu(first(x)))": "second(first(F.relu(x)))"},
+            "The first ReLU comes before `first`. It belongs between the two layers.",
+        ),
+        Wrong(
+            {"second(F.relu(first(x)))": "first(F.relu(second(x)))"},
+            "The layers are swapped: `first` comes first.",
+        ),
+        Wrong({"second(F": "first(F"}, "`first` is used twice, and `second` not at all."),
+        Wrong({" + x": " * x"}, "The shortcut multiplies. It should add."),
+        Wrong({" + x": " + F.relu(x)"}, "The shortcut passes through a ReLU. Add the input as it came."),
+        Wrong(
+            {"F.relu(second(F.relu(first(x))) + x)": "second(first(x)) + x"},
+            "Both ReLUs are missing: one between the layers, and one after the sum.",
+        ),
+        Wrong(
+            {"F.relu(second(F.relu(first(x))) + x)": "second(F.relu(first(x)))"},
+            "The shortcut and the last ReLU are missing. Add the input, then apply the ReLU.",
+        ),
+        Wrong(
+            {"second(F.relu(first(x))) + x": "torch.cat([second(F.relu(first(x))), x], dim=1)"},
+            "`cat` sets the two side by side. A residual block adds them.",
+        ),
+        Wrong(
+            {"F.relu(": "nn.ReLU("},
+            "`nn.ReLU(...)` builds a module and does not apply it. Call `F.relu(...)`.",
         ),
     ],
     right=[{"F.relu(second(F.relu(first(x))) + x)": "(x + second(first(x).relu())).clamp(min=0)"}],
@@ -371,6 +615,31 @@ lesson.exercise(
         Wrong(
             {"image[None]": "image"}, "The model takes a batch. Make one of a single picture: `image[None]`."
         ),
+        Wrong(
+            {".softmax(dim=0)": ".sigmoid()"},
+            "A sigmoid treats each score alone, so they don't add up to 1. Use `softmax`.",
+        ),
+        Wrong(
+            {".softmax(dim=0)": ".log_softmax(dim=0)"},
+            "Those are the logarithms of the probabilities. Use `softmax`.",
+        ),
+        Wrong(
+            {".softmax(dim=0)": ".argmax()"},
+            "That is the best class. The task asks for the probabilities of all.",
+        ),
+        Wrong(
+            {"[0].softmax(dim=0)": ""},
+            "Those are scores, in a batch of one. Take its only row, and apply `softmax`.",
+        ),
+        Wrong({"[0].softmax(dim=0)": ".softmax(dim=0)"}, "The softmax ran over the batch, not the classes."),
+        Wrong(
+            {"model.eval()": "model.eval()\n    torch.set_grad_enabled(False)"},
+            "Autograd was left switched off, so training cannot go on.",
+        ),
+        Wrong(
+            {"model.eval()": "model.eval().requires_grad_(False)"},
+            "That freezes the caller's model for good. `torch.no_grad()` lasts only for its block.",
+        ),
     ],
     right=[
         "def classify(model, image):\n    return F.softmax(model.eval()(image.unsqueeze(0)), 1).detach()[0]"
@@ -389,6 +658,12 @@ def try_new_head(torch, new_head, features, classes):
     require(isinstance(model.fc, nn.Linear), "`model.fc` should be an `nn.Linear`.")
     require(
         model.fc is not layers["fc"], "`model.fc` is still the old layer. Assign a new `nn.Linear` to it."
+    )
+    old = [parameter for name, parameter in model.named_parameters() if not name.startswith("fc.")]
+    require(
+        not any(parameter.requires_grad for parameter in old),
+        "Some of the old layers are still trainable. Set `requires_grad = False` on each of the "
+        "model's *parameters*, spelt just so.",
     )
     return {
         "the shape of fc.weight": tuple(model.fc.weight.shape),
@@ -425,13 +700,34 @@ lesson.exercise(
         ),
         Wrong(
             {"parameter.requires_grad = False": "model.eval()"},
-            "The old layers are still trainable. Set `requires_grad` on each parameter; `eval()` freezes "
-            "nothing.",
+            "Some of the old layers are still trainable. Set `requires_grad = False` on each of the "
+            "model's *parameters*, spelt just so.",
         ),
         Wrong({"model.fc.in_features": "512"}, "512 suits only ResNet-18. Use `model.fc.in_features`."),
         Wrong(
             {"fc.in_features": "fc.out_features"},
             "The new layer takes what the old one took: `in_features`, not `out_features`.",
+        ),
+        Wrong(
+            {"model.fc = nn.Linear(model.fc.in_features, classes)": "model.fc.out_features = classes"},
+            "`model.fc` is still the old layer. Assign a new `nn.Linear` to it.",
+        ),
+        Wrong(
+            {"model.parameters()": "model.fc.parameters()"},
+            "Some of the old layers are still trainable. Set `requires_grad = False` on each of the "
+            "model's *parameters*, spelt just so.",
+        ),
+        Wrong(
+            {"model.fc.in_features, classes": "classes, model.fc.in_features"},
+            "The sizes are the wrong way round. `nn.Linear` takes the inputs first.",
+        ),
+        Wrong(
+            {
+                "nn.Linear(model.fc.in_features, classes)": (
+                    "nn.Sequential(model.fc, nn.Linear(model.fc.out_features, classes))"
+                )
+            },
+            "`model.fc` should be an `nn.Linear`.",
         ),
     ],
     right=[

@@ -625,7 +625,10 @@ def try_epoch(torch, train_epoch, model, loader):
 
     optimiser = SGD(model.parameters(), lr=1 / loader.batch_size, momentum=0.5)
     model[1].register_forward_hook(lambda layer, inputs, out: modes.append(layer.training))
-    weight.register_hook(lambda _: piled.append(weight.grad is not None and bool(weight.grad.any())))
+    # `autograd.grad` reaches the first hook too, but not the second: it adds nothing to `.grad`.
+    held = []
+    weight.register_hook(lambda _: held.append(weight.grad is not None and bool(weight.grad.any())))
+    weight.register_post_accumulate_grad_hook(lambda _: piled.append(held[-1]))
     for _ in range(2):
         model.eval()
         train_epoch(model, loader, optimiser)

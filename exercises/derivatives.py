@@ -41,7 +41,7 @@ lesson.exercise(
     "Any order you like",
     task=(
         "`f` works element by element, and `x` is tracked. Return the `n`-th derivative of `f` at each "
-        "element of `x`."
+        "element of `x`, and leave `x.grad` alone."
     ),
     inputs=lambda draw: (
         (wavy, steep)[draw.case % 2],
@@ -73,6 +73,36 @@ lesson.exercise(
             "That is always the first derivative. Feed each result back in.",
         ),
         Wrong({"range(n)": "range(1, n)"}, "That is one order too few. `f(x)` itself is order 0."),
+        Wrong(
+            "def nth_derivative(f, x, n):\n    return derivative(f(x), x) ** n",
+            "That is the `n`-th power of the first derivative. Differentiate `n` times instead.",
+        ),
+        Wrong(
+            "def nth_derivative(f, x, n):\n    return n * derivative(f(x), x)",
+            "That is `n` times the first derivative. Differentiate each result again instead.",
+        ),
+        Wrong({"range(n)": "range(2)"}, "That is always the second derivative. Repeat `n` times."),
+        Wrong({"range(n)": "range(n + 1)"}, "That is one order too many. Differentiate `n` times."),
+        Wrong({"y = f(x)": "y = f"}, "`f` is the function. Call it first: `y = f(x)`."),
+        Wrong(
+            {"derivative(y, x)\n": "torch.autograd.grad(y, x, create_graph=True)[0]\n"},
+            "`grad` needs one number to start from, and `y` has several. Pass `y.sum()`.",
+            mistake=13,
+        ),
+        Wrong(
+            {"derivative(y, x)\n": "torch.autograd.grad(y.sum(), x, create_graph=True)\n"},
+            "`grad` returns a tuple, with one gradient for each input. Take its `[0]`.",
+        ),
+        Wrong(
+            {"derivative(y, x)\n": "torch.autograd.grad(y.sum(), x, retain_graph=True)[0]\n"},
+            "Without `create_graph=True`, the first derivative has no graph to differentiate.",
+        ),
+        Wrong(
+            {"y = derivative(y, x)": "y.sum().backward(create_graph=True)\n        y = x.grad.clone()"},
+            "Each `backward()` adds to `x.grad`, so the lower orders are mixed in. `derivative` leaves "
+            "`.grad` alone.",
+            mistake=12,
+        ),
     ],
     right=[
         """
@@ -110,6 +140,39 @@ lesson.exercise(
             "by_hand = [[4, 6], [6, 0]]",
             "The formulas look right, but a and b are swapped: a is 2 and b is 3.",
         ),
+        Wrong(
+            "by_hand = [[6, 4], [4, 4]]",
+            "The last entry is wrong: the slope along b is a², which does not depend on b.",
+        ),
+        Wrong(
+            "by_hand = [[6, 4], [4, 1]]",
+            "The last entry is wrong: the slope along b is a², which does not depend on b.",
+        ),
+        Wrong(
+            "by_hand = [[6, 4], [4, 2]]",
+            "The last entry is wrong: the slope along b is a², which does not depend on b.",
+        ),
+        Wrong("by_hand = [[0, 4], [4, 6]]", "The order is reversed. Row 0 and column 0 belong to a."),
+        Wrong(
+            "by_hand = [[12, 4], [4, 0]]",
+            "The first entry is the first derivative, 2ab. Differentiate it by a again.",
+        ),
+        Wrong("by_hand = [[2, 4], [4, 0]]", "The first entry lacks its b: 2ab differentiated by a is 2b."),
+        Wrong("by_hand = [[4, 4], [4, 0]]", "The first entry is 2a, but 2ab differentiated by a is 2b."),
+        Wrong(
+            "by_hand = [[6, 2], [2, 0]]",
+            "The mixed derivatives lack a factor: 2ab differentiated by b is 2a.",
+        ),
+        Wrong("by_hand = [[6, 6], [6, 0]]", "The mixed derivatives are 2a, not 2b."),
+        Wrong(
+            "by_hand = [[6, 4], [0, 0]]", "A Hessian is symmetric. The slope along b, a², depends on a too."
+        ),
+        Wrong(
+            "by_hand = [[12, 0], [0, 4]]",
+            "Those are the first derivatives. Differentiate each again, by a and by b.",
+        ),
+        Wrong("by_hand = [6, 4, 4, 0]", "The numbers are right. Write them as a list of two rows."),
+        Wrong("by_hand = [6, 0]", "That is the diagonal. The mixed derivatives belong to the Hessian too."),
     ],
 )
 
@@ -133,7 +196,7 @@ lesson.exercise(
     task="""
         A million parameters would make a Hessian $H$ of $10^{12}$ numbers. Yet $Hv$ is cheap, because it is
         the gradient of the single number $\\nabla f(x) \\cdot v$. Return $Hv$ for a tracked `x`, without
-        `hessian`, `jacobian` or a loop.
+        `hessian`, `jacobian` or a loop. Leave `x.grad` alone.
     """,
     inputs=lambda draw: (
         (bumpy_bowl, ripples)[draw.case % 2],
@@ -164,6 +227,27 @@ lesson.exercise(
             "def hessian_times(f, x, v):\n    return torch.autograd.functional.hessian(f, x) @ v",
             "That builds the whole matrix, which is what this exercise avoids.",
         ),
+        Wrong(
+            {"derivative(torch.dot(gradient, v), x)": "gradient * v"},
+            "That is the gradient times `v`. Add it up, and differentiate once more.",
+        ),
+        Wrong(
+            {"derivative(torch.dot(gradient, v), x)": "derivative(gradient, x)"},
+            "`v` is left out. Take the gradient's dot product with it before differentiating.",
+        ),
+        Wrong(
+            {"derivative(torch.dot(gradient, v), x)": "derivative(gradient, x) @ v"},
+            "That sums each row of H before `v` comes in. Multiply by `v` first, then differentiate.",
+        ),
+        Wrong(
+            {"derivative(torch.dot(gradient, v), x)": "gradient"},
+            "That is the gradient. Take its dot product with `v`, and differentiate again.",
+        ),
+        Wrong(
+            {"derivative(f(x), x)": "torch.autograd.grad(f(x), x)[0]"},
+            "Without `create_graph=True`, the gradient has no graph to differentiate.",
+        ),
+        Wrong({"v), x)": "v), v)"}, "That differentiates by `v`. The second derivative is by `x` too."),
     ],
     right=[{"derivative(torch.dot(gradient, v), x)": "torch.autograd.grad(gradient, x, v)[0]"}],
     banned=["hessian", "jacobian", "loop"],
@@ -237,6 +321,31 @@ lesson.exercise(
             "    return derivative(derivative(angle(t), t), t) + gravity * t.sin()",
             "The sine is of the angle, `angle(t)`, not of the time.",
         ),
+        Wrong({"gravity * theta.sin()": "theta.sin()"}, "The factor `gravity` is missing."),
+        Wrong(
+            {"gravity * theta.sin()": "(gravity * theta).sin()"},
+            "`gravity` multiplies the sine, and not the angle inside it.",
+        ),
+        Wrong(
+            {"derivative(derivative(theta, t), t)": "derivative(theta, t) ** 2"},
+            "That squares the velocity. θ'' is the derivative of the derivative.",
+        ),
+        Wrong(
+            {
+                "return acceleration + gravity * theta.sin()": (
+                    "return (acceleration + gravity * theta.sin()).square().mean()"
+                )
+            },
+            "That is a loss. Return the left side itself, at each time.",
+        ),
+        Wrong(
+            {"theta = angle(t)": "theta = angle"}, "`angle` is a function. Call it on the times: `angle(t)`."
+        ),
+        Wrong(
+            {"theta.sin()": "np.sin(theta)"},
+            "NumPy cannot work on a tracked tensor. Use `torch.sin`.",
+            mistake=18,
+        ),
     ],
     right=[{"derivative(theta, t), t)": "torch.autograd.grad(theta.sum(), t, create_graph=True)[0], t)"}],
 )
@@ -297,6 +406,42 @@ lesson.exercise(
             {"((start - 1) ** 2).mean()": "(start - 1) ** 2"},
             "The number is right, but the error at time 0 still has shape (1, 1). Take its `.mean()` too.",
         ),
+        Wrong({"(start - 1)": "start"}, "That asks for u(0) = 0. The error at time 0 is `u(0) - 1`."),
+        Wrong({"((start - 1) ** 2).mean()": "(start - 1).mean()"}, "The error at time 0 is not squared."),
+        Wrong(
+            {"((start - 1) ** 2).mean()": "(start - 1).abs().mean()"}, "The error at time 0 is not squared."
+        ),
+        Wrong(
+            {"(residual**2).mean()": "residual.mean()"},
+            "The residual is not squared, so errors of opposite sign cancel.",
+        ),
+        Wrong({"(residual**2).mean()": "residual.abs().mean()"}, "The residual is not squared."),
+        Wrong(
+            {"(residual**2).mean()": "(residual**2).sum()"},
+            "That adds up the squared residuals. Take their mean.",
+        ),
+        Wrong({"rate * values": "values"}, "The factor `rate` is missing."),
+        Wrong({"rate * values": "rate * t"}, "`rate` multiplies the value of `u`, not the time."),
+        Wrong(
+            {"torch.zeros(1, 1)": "torch.ones(1, 1)"},
+            "That is the value at time 1. The condition is at time 0.",
+        ),
+        Wrong(
+            {"torch.zeros(1, 1)": "t"}, "That compares every value with 1. Only the one at time 0 should be."
+        ),
+        Wrong(
+            {"derivative(values, t)": "derivative(derivative(values, t), t)"},
+            "That is the second derivative. This equation has the first.",
+        ),
+        Wrong(
+            {"derivative(values, t)": "derivative(values, t).detach()"},
+            "u' is not tracked, so training would ignore it. It needs `create_graph=True`.",
+            mistake=18,
+        ),
+        Wrong(
+            {"(residual**2).mean() + ((start - 1) ** 2).mean()": "((residual + start - 1) ** 2).mean()"},
+            "The two errors are added before squaring, so they can cancel. Square each on its own.",
+        ),
     ],
     right=[
         """
@@ -328,6 +473,33 @@ lesson.exercise(
         Wrong({"1j * angle": "angle"}, "A real exponent stretches. An imaginary one, `1j * angle`, turns."),
         Wrong({"1j * angle": "-1j * angle"}, "That turns clockwise. Check the sign."),
         Wrong({"z * torch": "z + torch"}, "Adding shifts the points. It is multiplying that turns them."),
+        Wrong(
+            {"torch.exp(1j * angle)": "1j * angle"},
+            "`1j * angle` is a quarter turn with a stretch. The turn by `angle` is its `exp`.",
+        ),
+        Wrong(
+            {"torch.exp(1j * angle)": "angle"},
+            "Multiplying by a real number only stretches. The turn is `torch.exp(1j * angle)`.",
+        ),
+        Wrong({"torch.exp(1j * angle)": "1j * torch.exp(angle)"}, "The `1j` belongs inside the exponent."),
+        Wrong(
+            {"torch.exp(1j * angle)": "(angle.sin() + 1j * angle.cos())"},
+            "Sine and cosine are swapped. The real part is the cosine.",
+        ),
+        Wrong(
+            {"torch.exp(1j * angle)": "(angle.cos() + angle.sin())"},
+            "The sine lacks its `1j`, so the factor is real, and only stretches.",
+        ),
+        Wrong(
+            {"torch.exp(1j * angle)": "angle.cos()"}, "The imaginary part is missing: add `1j * angle.sin()`."
+        ),
+        Wrong({"1j * angle": "1j * angle * torch.pi / 180"}, "`angle` is in radians already."),
+        Wrong({"1j * angle": "2j * torch.pi * angle"}, "`angle` is in radians already."),
+        Wrong(
+            {"z * torch": "z.abs() * torch"},
+            "That sets every point's angle to `angle`. It should be added to the angle that it has.",
+        ),
+        Wrong({"z * torch": "torch"}, "That is the turn alone. Multiply the points by it."),
     ],
     right=[{"z * torch.exp(1j * angle)": "torch.polar(z.abs(), z.angle() + angle)"}],
 )
@@ -372,6 +544,28 @@ lesson.exercise(
         Wrong(
             {".abs()": ".real"}, "The real part hears only cosines. Use `.abs()`, which hears every phase."
         ),
+        Wrong(
+            {".argmax().item() + 1": ".max().item()"},
+            "That is how strong the loudest tone is. Its frequency is *where* it is: `argmax`.",
+        ),
+        Wrong(
+            {"strength[1:].argmax().item() + 1": "strength.max().item()"},
+            "That is a strength. The frequency is *where* the largest is: `argmax`.",
+        ),
+        Wrong(
+            {"strength[1:].argmax().item() + 1": "strength.argsort()[-2].item()"},
+            "That takes the offset for the largest entry, which it need not be. Leave out entry 0 itself.",
+        ),
+        Wrong(
+            {"torch.fft.rfft(signal)": "signal"},
+            "That finds the loudest moment. For frequencies, take the FFT first.",
+        ),
+        Wrong({".abs()": ""}, "Complex numbers have no largest. Take each one's strength with `.abs()`."),
+        Wrong({".item() + 1": " + 1"}, "The frequency is right, but it is a tensor. Add `.item()`."),
+        Wrong(
+            {"strength[1:].argmax().item() + 1": "(strength[1:].argmax().item() + 1) / len(signal)"},
+            "That is in cycles per sample. In one second of sound, entry k is k cycles per second.",
+        ),
     ],
     right=[
         "def loudest_frequency(signal):\n    return int(torch.fft.rfft(signal - "
@@ -413,6 +607,32 @@ lesson.exercise(
             "The square of a complex number is complex, and a loss must be real. Take `.abs()` first.",
         ),
         Wrong({"fft.rfft": "fft.fft"}, "`fft` returns the mirrored half of the spectrum too. Use `rfft`."),
+        Wrong(
+            {
+                "torch.fft.rfft(signal)": (
+                    "torch.tensor(np.fft.rfft(signal.detach().numpy()), requires_grad=True)"
+                )
+            },
+            "That is a new leaf. No gradient gets back through NumPy to the signal: use `torch.fft.rfft`.",
+            mistake=18,
+        ),
+        Wrong(
+            {"torch.fft.rfft(signal)": "torch.tensor(np.fft.rfft(signal.numpy()))"},
+            "NumPy cannot work on a tracked tensor. Use `torch.fft.rfft`.",
+            mistake=18,
+        ),
+        Wrong(
+            {"[cutoff:]": "[:cutoff]"},
+            "That is the energy below `cutoff`. The hiss is at `cutoff` and above.",
+        ),
+        Wrong({" ** 2": ""}, "The energy is the sum of the *squared* strengths."),
+        Wrong(
+            {".abs()": ".real"}, "The real part hears only cosines. Use `.abs()`, which hears every phase."
+        ),
+        Wrong(
+            {"(spectrum[cutoff:].abs() ** 2).sum()": "spectrum[cutoff:].abs().sum() ** 2"},
+            "That squares the sum. Square each strength, then add.",
+        ),
     ],
     right=[
         "def hiss(signal, cutoff):\n    high = torch.fft.rfft(signal)[cutoff:]\n    return (high.real**2 + "

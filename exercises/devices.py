@@ -79,7 +79,8 @@ lesson.exercise(
                         value = value.to(device)
                 return batch
             """,
-            "`.to` returns a copy, and the dict still holds the original. Store the copy under its key.",
+            "No tensor in the dict has moved. `.to(device)` returns a copy, which has to be stored "
+            "under its key.",
             mistake=9,
         ),
         Wrong(
@@ -97,6 +98,24 @@ lesson.exercise(
             {"torch.is_tensor(value)": "not isinstance(value, str)"},
             "A batch can hold numbers and lists as well as text. Ask whether a value is a tensor.",
         ),
+        Wrong(
+            {"return moved": "return list(moved.values())"}, "Return a dict with the same keys as `batch`."
+        ),
+        Wrong(
+            {"else value": "else None"},
+            "The values that are not tensors got lost. Copy them into the result as they are.",
+        ),
+        Wrong(
+            {"batch.items()": "batch"},
+            "Looping over a dict gives only its keys. For the pairs, use `batch.items()`.",
+        ),
+        Wrong(
+            {"torch.is_tensor(value)": 'key in ("x", "y")'},
+            "That moves only the tensors with certain names. Ask each value whether it is a tensor.",
+        ),
+        Wrong(
+            {".to(device)": '.to("sim")'}, "That names one device. Move to the one that is given: `device`."
+        ),
     ],
     right=[
         """
@@ -113,7 +132,10 @@ def try_add_positions(torch, add_positions, x):
     with torch.cuda.counting() as counts:
         result = add_positions(there)
     require(result.device == there.device, "The result should be on the same device as `x`.")
-    require(not counts.transfers, "The result is right, but it took a transfer. None is needed.")
+    require(
+        not counts.transfers,
+        "Something is copied between the CPU and the device. `device=` makes the numbers where `x` is.",
+    )
     return on_cpu
 
 
@@ -139,6 +161,19 @@ lesson.exercise(
             {"len(x), device=x.device)": "len(x)).to(x.device)"},
             "Something is copied between the CPU and the device. `device=` makes the numbers where `x` is.",
         ),
+        Wrong(
+            "def add_positions(x):\n    return x.cpu() + torch.arange(len(x))",
+            "The result should be on the same device as `x`.",
+        ),
+        Wrong(
+            {"device=x.device": "dtype=x.dtype"},
+            "The positions are still made on the CPU. Make them with `device=x.device`.",
+        ),
+        Wrong(
+            {"x.device": '"cuda"'},
+            "That names one device, so it fails when `x` is on another. Ask `x` where it is.",
+        ),
+        Wrong({"device=x.device": "device=x"}, "`device=` takes a device, not a tensor: `x.device`."),
     ],
     right=["def add_positions(x):\n    return x + torch.ones_like(x).cumsum(0) - 1"],
     needs_tinytorch=True,
@@ -174,6 +209,28 @@ lesson.exercise(
         Wrong({".cpu()": ""}, "NumPy can read only the CPU's memory. Call `.cpu()` first.", mistake=10),
         Wrong({".detach()": ""}, "NumPy can't record gradients. Call `.detach()` first.", mistake=10),
         Wrong({".numpy()": ""}, "That is on the CPU, but it is still a tensor."),
+        Wrong(
+            {".detach().cpu().numpy()": ".detach().numpy().cpu()"},
+            "The order is wrong: an array has no `.cpu()`. `.numpy()` comes last.",
+        ),
+        Wrong(
+            {".detach().cpu().numpy()": ".cpu().numpy().detach()"},
+            "The order is wrong: an array has no `.detach()`. `.numpy()` comes last.",
+        ),
+        Wrong({".numpy()": ".tolist()"}, "That is a Python list. `.numpy()` gives an array."),
+        Wrong({".cpu()": ".cpu().float()"}, "That changes the dtype. The array should keep that of `x`."),
+        Wrong(
+            {".detach()": ".detach_()"},
+            "`detach_` ends in an underscore: it stops the tracking of the caller's `x`. Use `detach()`.",
+        ),
+        Wrong(
+            {"x.detach()": "x.requires_grad_(False)"},
+            "That tries to switch tracking off on the caller's `x`. `detach()` leaves `x` as it is.",
+        ),
+        Wrong(
+            "def to_numpy(x):\n    x.requires_grad = False\n    return x.cpu().numpy()",
+            "That tries to switch tracking off on the caller's `x`. `detach()` leaves `x` as it is.",
+        ),
     ],
     right=["def to_numpy(x):\n    return x.to('cpu').data.numpy()"],
     needs_tinytorch=True,
@@ -183,7 +240,7 @@ lesson.exercise(
 def try_centre(torch, Centre, mean, x):
     layer = Centre(mean)
     trained = any(parameter.requires_grad for parameter in layer.parameters())
-    require(not trained, "The layer has a parameter, so an optimiser would train the mean.")
+    require(not trained, "A parameter does move, but it is also trained. A constant belongs in a buffer.")
     on_cpu = layer(x)
     layer.to(elsewhere(torch))
     moved = [str(tensor.device) for tensor in (*layer.buffers(), *layer.parameters())]
@@ -240,6 +297,21 @@ lesson.exercise(
             {"self.register_buffer(": "self.mean = mean\n        self.register_buffer("},
             "`register_buffer` makes the attribute itself. Remove the line `self.mean = mean`.",
         ),
+        Wrong(
+            {'self.register_buffer("mean", mean)': "self.mean = mean.clone()"},
+            "After `layer.to(device)`, the mean has not moved with the layer.",
+        ),
+        Wrong(
+            {'self.register_buffer("mean", mean)': "self.register_buffer(mean)"},
+            '`register_buffer` takes a name first: `self.register_buffer("mean", mean)`.',
+        ),
+        Wrong(
+            {'self.register_buffer("mean", mean)': 'self.register_buffer(mean, "mean")'},
+            '`register_buffer` takes a name first: `self.register_buffer("mean", mean)`.',
+        ),
+        Wrong(
+            {"        super().__init__()\n": ""}, "Call `super().__init__()` before you register anything."
+        ),
     ],
     right=[
         {'"mean", mean': '"centre", mean.clone()', "x - self.mean": "x.sub(self.centre)"},
@@ -275,6 +347,26 @@ lesson.exercise(
         ),
         Wrong("transfer_count = 7", "`.to` returns the tensor itself when it is already on that device."),
         Wrong("transfer_count = 5", "`device=` makes the zeros on the device. Nothing is copied."),
+        Wrong(
+            "transfer_count = 2",
+            "Only `x` is copied to the device. But the `if` needs a value on the CPU, in every round.",
+        ),
+        Wrong(
+            "transfer_count = 3",
+            "That leaves out one direction. `x` goes to the device, and each `if` fetches a value.",
+        ),
+        Wrong(
+            "transfer_count = 0", "`x` is made on the CPU and then copied, and each `if` needs a value back."
+        ),
+        Wrong(
+            "transfer_count = 6",
+            "`.to` returns the tensor itself when it is already on that device, but the first line does "
+            "copy.",
+        ),
+        Wrong(
+            "transfer_count = 8",
+            "Neither `device=` nor a `.to` of a tensor that is already there copies anything.",
+        ),
     ],
 )
 
@@ -284,7 +376,12 @@ def try_train(torch, train, x, y, device):
     with torch.cuda.counting() as counts:
         train(model, x, y, device)
     require(not counts.to_host, "Something was copied back to the CPU. The model should stay on the device.")
-    require(counts.to_device <= 2, f"That made {counts.to_device} transfers to the device. Two are enough.")
+    require(
+        counts.to_device <= 2,
+        "The data still crosses to the device more than once. Move both `x` and `y` before the "
+        "loop."
+        f"\nThat made {counts.to_device} transfers, and two are enough.",
+    )
     return {"the trained weight": model.weight.detach(), "the trained bias": model.bias.detach()}
 
 
@@ -324,12 +421,12 @@ lesson.exercise(
     wrong=[
         Wrong(
             {MOVE: "x.to(device), y.to(device)"},
-            "`.to` returns a copy. Assign it: `x = x.to(device)`.",
+            "The data is still on the CPU. `.to` returns a copy, so assign it: `x = x.to(device)`.",
             mistake=9,
         ),
         Wrong(
             {MOVE: "x = x.to(device)", "model(x), y": "model(x), y.to(device)"},
-            "One of the two tensors still crosses in every step.",
+            "The data still crosses to the device more than once. Move both `x` and `y` before the loop.",
         ),
         Wrong(
             {"to(device)": "to('sim')"},
@@ -337,6 +434,19 @@ lesson.exercise(
         ),
         Wrong(
             {MOVE: "model.cpu()"}, "That avoids the transfers by giving up the device. Move the data instead."
+        ),
+        Wrong(
+            {"        loss.backward()": "        print(loss.item())\n        loss.backward()"},
+            "Something was copied back to the CPU. The model should stay on the device.",
+        ),
+        Wrong(
+            {"x, y = x.to(device), y.to(device)": "x = x.to(device)"},
+            "One of the two tensors is still on the CPU. Move both.",
+        ),
+        Wrong(
+            {"        optimiser.zero_grad()\n": ""},
+            "The gradients are no longer cleared, so the training has changed. Keep `zero_grad()`.",
+            mistake=12,
         ),
     ],
     right=[{MOVE: "inputs = x.to(device)\n    y = y.to(inputs.device)", "model(x)": "model(inputs)"}],
@@ -348,7 +458,12 @@ def try_count_correct(torch, count_correct, batches):
     there = [(scores.to("sim"), labels.to("sim")) for scores, labels in batches]
     with torch.cuda.counting() as counts:
         answer = count_correct(there)
-    require(counts.synchronizations <= 1, f"The CPU waited {counts.synchronizations} times. Once is enough.")
+    require(
+        counts.synchronizations <= 1,
+        "The CPU waits more than once. `.item()`, `int(...)`, `.cpu()` and `if` all wait: use "
+        "one, on the total."
+        f"\nIt waited {counts.synchronizations} times.",
+    )
     return answer
 
 
@@ -394,7 +509,8 @@ lesson.exercise(
         Wrong({"correct.item()": "correct"}, "The total is still a tensor. Read it once, with `.item()`."),
         Wrong(
             {"labels).sum()": "labels).sum().cpu()"},
-            "`.item()`, `int(...)` and `.cpu()` all wait for the device. Keep them out of the loop.",
+            "The CPU waits more than once. `.item()`, `int(...)`, `.cpu()` and `if` all wait: use one, "
+            "on the total.",
         ),
         Wrong(
             "def count_correct(batches):\n    correct = torch.tensor(0)\n"
@@ -403,6 +519,25 @@ lesson.exercise(
             "Your running total is a tensor on the CPU. Start from the Python number 0 instead.",
         ),
         Wrong({"correct +=": "correct ="}, "Only the last batch is counted. Add each one to the total."),
+        Wrong(
+            {"labels).sum()": "labels).sum().item()", "correct.item()": "correct + 0"},
+            "The CPU waits more than once. `.item()`, `int(...)`, `.cpu()` and `if` all wait: use one, "
+            "on the total.",
+        ),
+        Wrong(
+            {"correct.item()": "correct.cpu()"}, "The total is still a tensor. Read it once, with `.item()`."
+        ),
+        Wrong(
+            {"labels).sum()": "labels).float().mean()"},
+            "That adds up each batch's share of right answers. Count them with `sum`.",
+        ),
+        Wrong(
+            {"correct.item()": "correct.item() / sum(len(labels) for _, labels in batches)"},
+            "That is the share of right predictions. Return their number.",
+        ),
+        Wrong(
+            {"labels).sum()": "labels)"}, "That adds the masks element by element. Count each with `.sum()`."
+        ),
     ],
     right=[
         "def count_correct(batches):\n    return int(torch.cat([s.argmax(1) == y for s, y in batches]).sum())"
@@ -485,6 +620,39 @@ lesson.exercise(
         Wrong({"+= array": "= array"}, "That keeps only the last transfer. Add to the total."),
         Wrong(
             {"array.nbytes": "len(array)"}, "`len` counts an array's rows. Its size in bytes is `.nbytes`."
+        ),
+        Wrong(
+            {"self.bytes_in +=": "bytes_in +=", "self.bytes_out +=": "bytes_out +="},
+            "Without `self.`, that is a new local variable. Write `self.bytes_in`.",
+        ),
+        Wrong(
+            {"self.bytes_out +=": "self.bytes_in +="},
+            "Both directions are added to `bytes_in`. `to_host` should add to `bytes_out`.",
+        ),
+        Wrong(
+            {
+                "self.bytes_in += array.nbytes": "self.bytes_out += 1 * array.nbytes",
+                "self.bytes_out += array.nbytes": "self.bytes_in += array.nbytes",
+            },
+            "The meters are swapped. `from_host` copies to the device, so it adds to `bytes_in`.",
+        ),
+        Wrong({"array.nbytes": "1"}, "That counts the transfers. Add each array's `.nbytes`."),
+        Wrong({"array.nbytes": "4 * array.size"}, "Only some dtypes take four bytes. Use `.nbytes`."),
+        Wrong(
+            {"array.nbytes": "array.itemsize"},
+            "That is the size of one value. The whole array's is `.nbytes`.",
+        ),
+        Wrong(
+            {"        return array.copy()": "        array.copy()"},
+            "The methods return nothing. Each has to return the copy.",
+        ),
+        Wrong(
+            {"array.copy()": "array.clone()"},
+            "These are NumPy arrays, which have `.copy()` and no `.clone()`.",
+        ),
+        Wrong(
+            {"array.nbytes": "array.numel() * array.element_size()"},
+            "These are NumPy arrays, not tensors. Their size in bytes is `.nbytes`.",
         ),
     ],
     right=[

@@ -218,8 +218,15 @@ def on_ranks(torch, answer, arguments, only_one=False):
 
     with connected(dist, ranks):
         results = ranks._run(work, arguments)
+    models = [each for given in arguments for each in given if isinstance(each, torch.nn.Module)]
+    can_learn = all(parameter.requires_grad for model in models for parameter in model.parameters())
+    require(can_learn, "The model is left frozen, so it cannot learn.")
     made = len(ranks._calls) - 1
-    require(made <= 1 or not only_one, f"That took {made} collectives, and one is enough.")
+    require(
+        made <= 1 or not only_one,
+        "That takes more than one collective. Only the ranks' products need to be added up."
+        f"\nIt took {made}.",
+    )
     return results
 
 
@@ -252,6 +259,26 @@ lesson.exercise(
         ),
         Wrong("after_all_reduce = 11", "`all_reduce` adds, unless it is asked for an average."),
         Wrong("after_all_reduce = 65", "Every rank gets the sum, not only rank 0. That is the 'all'."),
+        Wrong("after_all_reduce = 66", "The second call adds up the values of all three ranks, not of two."),
+        Wrong("after_all_reduce = 1", "`all_reduce` changes `x` in place, on every rank."),
+        Wrong(
+            "after_all_reduce = 63",
+            "Ranks count from 0, so they start with 1, 11 and 21. And there are two calls.",
+        ),
+        Wrong("after_all_reduce = 189", "Ranks count from 0, so they start with 1, 11 and 21."),
+        Wrong("after_all_reduce = 21", "`all_reduce` adds, unless it is asked for the maximum."),
+        Wrong(
+            "after_all_reduce = 3",
+            "Each rank brings its own value to the sum, and only rank 0 starts with 1.",
+        ),
+        Wrong(
+            "after_all_reduce = 9",
+            "Each rank brings its own value to the sum, and only rank 0 starts with 1.",
+        ),
+        Wrong(
+            "after_all_reduce = 1089",
+            "The second call adds the three ranks' values. It does not multiply them.",
+        ),
     ],
 )
 
@@ -305,6 +332,48 @@ lesson.exercise(
             {"    dist.all_reduce(total)": "    dist.all_reduce(x)"},
             "The ranks' `x` differ in length, so they cannot be added up. Reduce each to its sum first.",
         ),
+        Wrong({"dist.all_reduce(total)": "pass"}, "The count covers all ranks, but the sum only this one."),
+        Wrong(
+            {"x.sum(), torch.tensor(len(x))": "x.mean(), torch.tensor(1)", "total / count": "total"},
+            "That is the sum of the ranks' means. Add up the sums and the counts, and divide once.",
+        ),
+        Wrong(
+            {"x.sum(),": "x.mean(),"},
+            "That adds up the ranks' means, and divides by the count of all numbers. Add up the sums.",
+        ),
+        Wrong(
+            {"total / count": "total / (len(x) * dist.get_world_size())"},
+            "That takes every rank to hold as many numbers as this one. All-reduce the count too.",
+        ),
+        Wrong({"total / count": "total"}, "That is the sum. Divide it by the count."),
+        Wrong(
+            {"x.sum(),": "x.sum().item(),"},
+            "A collective works in place, so it needs a tensor. Leave out `.item()`.",
+        ),
+        Wrong(
+            {
+                "dist.all_reduce(total)": "dist.all_reduce(total.clone())",
+                "dist.all_reduce(count)": "dist.all_reduce(count.clone())",
+            },
+            "Each rank returned the mean of its own part.",
+        ),
+        Wrong(
+            {
+                "dist.all_reduce(total)": "dist.reduce(total, dst=0)",
+                "dist.all_reduce(count)": "dist.reduce(count, dst=0)",
+            },
+            "`reduce` gives the sum to one rank only. Every rank needs it: use `all_reduce`.",
+        ),
+        Wrong(
+            {
+                "    dist.all_reduce(total)\n    dist.all_reduce(count)": (
+'    if dist.get_rank() == 0:\n'
+'        dist.all_reduce(total)\n'
+'        dist.all_reduce(count)'
+)
+            },
+            "Only one rank joins the collective, so it would wait for ever. All ranks make the same calls.",
+        ),
     ],
     right=[
         """
@@ -348,6 +417,48 @@ lesson.exercise(
             {"[torch.zeros_like(x) for _ in range(dist.get_world_size())]": "[]"},
             "`all_gather` appends nothing. Give it a list with one tensor like `x` for each rank.",
         ),
+        Wrong(
+            {"dist.all_gather(parts, x)": "parts = dist.all_gather(parts, x)"},
+            "`all_gather` fills the list that you give it, and returns `None`. Don't assign its result.",
+        ),
+        Wrong({"torch.cat(parts)": "parts"}, "That is still a list of matrices. Join them with `torch.cat`."),
+        Wrong({"dist.get_world_size()": "2"}, "That suits only two ranks. Ask `dist.get_world_size()`."),
+        Wrong(
+            {"    dist.all_gather(parts, x)\n": ""},
+            "Nothing is gathered, so the list still holds zeros. Call `dist.all_gather`.",
+        ),
+        Wrong(
+            {"torch.zeros_like(x) for": "x for"},
+            "The list holds `x` itself, again and again, so each rank's rows overwrite it. Make new tensors.",
+        ),
+        Wrong(
+            {"all_gather(parts, x)": "all_gather(x)"},
+            "`all_gather` takes the list to fill first, then this rank's tensor.",
+        ),
+        Wrong(
+            {"all_gather(parts, x)": "all_gather(x, parts)"},
+            "`all_gather` takes the list to fill first, then this rank's tensor.",
+        ),
+        Wrong(
+            {"dist.all_gather(parts, x)": "dist.all_reduce(x)", "torch.cat(parts)": "x"},
+            "`all_reduce` adds the matrices up. To collect their rows, use `all_gather`.",
+        ),
+        Wrong(
+            {"dist.all_gather(parts, x)": "dist.gather(x, parts if dist.get_rank() == 0 else None)"},
+            "`gather` fills the list on one rank only. Every rank needs it: use `all_gather`.",
+        ),
+        Wrong(
+            {"torch.zeros_like(x) for": "None for"},
+            "`all_gather` fills tensors in place. Give it a list with one tensor like `x` for each rank.",
+        ),
+        Wrong(
+            "def gather_rows(x, dist):\n    return torch.cat([x] * dist.get_world_size())",
+            "That repeats this rank's own rows. The other ranks' rows come only through a collective.",
+        ),
+        Wrong(
+            "def gather_rows(x, dist):\n    return x",
+            "Those are only this rank's own rows. The other ranks' rows come through a collective.",
+        ),
     ],
     right=[
         """
@@ -369,7 +480,10 @@ def try_shares(torch, my_share, data, world_size):
     require(len(set(rows)) == len(rows), "Some rows went to more than one rank.")
     require(sorted(rows) == sorted(map(tuple, data.tolist())), "Some rows went to no rank.")
     require(
-        max(sizes) - min(sizes) <= 1, f"The shares have {sizes} rows, so some ranks would wait for others."
+        max(sizes) - min(sizes) <= 1,
+        "The rows that are left over are not spread out, so some shares are much larger than "
+        "others."
+        f"\nThey have {sizes} rows.",
     )
 
 
@@ -405,7 +519,37 @@ lesson.exercise(
         ),
         Wrong(
             {"data[rank::world_size]": "data.chunk(world_size)[rank]"},
-            "With the size of a share rounded up, as `chunk` has it, the last rank gets too few rows.",
+            "The rows that are left over are not spread out, so some shares are much larger than others.",
+        ),
+        Wrong({"rank::world_size": "rank:"}, "Some rows went to more than one rank.", mistake=25),
+        Wrong({"rank::world_size": "rank : rank + 1"}, "Some rows went to no rank."),
+        Wrong(
+            {"data[rank::world_size]": "data[rank]"},
+            "That is a single row. A rank gets every `world_size`-th row, from its own on.",
+        ),
+        Wrong(
+            {"data[rank::world_size]": "data[:, rank::world_size]"},
+            "That deals out the columns. Deal out the rows.",
+        ),
+        Wrong(
+            {
+                "data[rank::world_size]": (
+                    (
+'data[rank * (n := len(data) // world_size) : (rank + 1) * n if rank < world_size - '
+'1 else '
+)
+                    "None]"
+                )
+            },
+            "The rows that are left over are not spread out, so some shares are much larger than others.",
+        ),
+        Wrong(
+            {"data[rank::world_size]": "data[rank * (n := len(data) / world_size) : (rank + 1) * n]"},
+            "`/` gives a float, and a slice needs whole numbers.",
+        ),
+        Wrong(
+            {"rank::world_size": "world_size::rank"},
+            "The start and the step are swapped. Start at `rank`, and step by `world_size`.",
         ),
     ],
     right=[
@@ -469,6 +613,44 @@ lesson.exercise(
             {"dist.all_reduce(": "parameter.grad = dist.all_reduce("},
             "`all_reduce` works in place, and returns `None`. Call it, then divide the tensor you gave it.",
         ),
+        Wrong(
+            {"        dist.all_reduce(parameter.grad)\n": ""},
+            "Each rank only divides its own gradient. Add them up first, with `all_reduce`.",
+        ),
+        Wrong(
+            {"dist.all_reduce(parameter.grad)": "dist.all_reduce(parameter.grad, op=dist.ReduceOp.AVG)"},
+            "`AVG` has divided by the number of ranks already. Don't divide again.",
+        ),
+        Wrong(
+            {"dist.all_reduce(parameter.grad)": "dist.all_reduce(parameter.data)"},
+            "The weights are added up, and not their gradients. Pass `parameter.grad`.",
+        ),
+        Wrong(
+            {"dist.all_reduce(parameter.grad)": "dist.reduce(parameter.grad, dst=0)"},
+            "`reduce` gives the sum to one rank only. Every rank needs it: use `all_reduce`.",
+        ),
+        Wrong(
+            {"dist.all_reduce(parameter.grad)": "dist.broadcast(parameter.grad, src=0)"},
+            "`broadcast` copies one rank's gradient. To add them up, use `all_reduce`.",
+        ),
+        Wrong(
+            {"parameter.grad /=": "parameter.data /="}, "The weights are divided, and not their gradients."
+        ),
+        Wrong({"parameter.grad /=": "parameter /="}, "The weights are divided, and not their gradients."),
+        Wrong(
+            {"dist.get_world_size()": "len(list(model.parameters()))"},
+            "That divides by the number of parameters. Divide by the number of ranks.",
+        ),
+        Wrong(
+            {"model.parameters()": "(model.weight, model.bias)"},
+            "That suits only a single layer. Loop over `model.parameters()`.",
+        ),
+        Wrong(
+            "def average_gradients(model, dist):\n"
+            "    for parameter in model.parameters():\n"
+            "        dist.all_reduce(parameter.grad.clone())",
+            "The sum arrives in a copy, and the model's gradients stay as they were.",
+        ),
     ],
     right=[
         """
@@ -515,11 +697,45 @@ lesson.exercise(
             {"src=0": "src=dist.get_rank()"}, "`src` names the one sender, so it is the same on every rank."
         ),
         Wrong(
-            {"parameter.data": "parameter.data.clone()"}, "The values arrived in a copy, not in the model."
+            {"parameter.data": "parameter.data.clone()"},
+            "The parameters have not changed. `broadcast` fills the tensor that it is given, so that "
+            "must be `parameter.data` itself.",
         ),
         Wrong(
             {"broadcast": "all_reduce", "src=0": "op=dist.ReduceOp.AVG"},
             "The ranks agree, but on their average. All should get what rank 0 has.",
+        ),
+        Wrong(
+            """
+            def start_equal(model, dist):
+                if dist.get_rank() == 0:
+                    for parameter in model.parameters():
+                        dist.broadcast(parameter.data, src=0)
+                dist.barrier()
+            """,
+            "The other ranks still don't call `broadcast`, so nobody receives. All ranks make the same call.",
+        ),
+        Wrong(
+            """
+            def start_equal(model, dist):
+                for parameter in model.parameters():
+                    if dist.get_rank() == 0:
+                        dist.broadcast(parameter.data, src=0)
+            """,
+            "The other ranks still don't call `broadcast`, so nobody receives. All ranks make the same call.",
+        ),
+        Wrong({"src=0": "src=1"}, "That sends rank 1's parameters. Ranks count from 0."),
+        Wrong(
+            {"broadcast": "all_reduce", ", src=0": ""},
+            "The ranks agree, but on the sum of their parameters. All should get what rank 0 has.",
+        ),
+        Wrong(
+            "def start_equal(model, dist):\n    dist.broadcast(model, src=0)",
+            "`broadcast` sends one tensor. Call it for each parameter of the model.",
+        ),
+        Wrong(
+            {"parameter.data": "parameter.requires_grad_(False)"},
+            "The model is left frozen, so it cannot learn.",
         ),
     ],
     right=[
@@ -544,6 +760,15 @@ lesson.exercise(
         Wrong("shard_shape = (32, 12)", "That is the whole result. A rank computes only its own columns."),
         Wrong("shard_shape = (8, 12)", "The rows would be split if `x` were `Shard(0)`. Here `w` is split."),
         Wrong("shard_shape = (8, 3)", "That is a rank's piece of `w`. Now multiply `x` by it."),
+        Wrong("shard_shape = (32, 2)", "It is the 12 columns of `w` that are split, not its 8 rows."),
+        Wrong(
+            "shard_shape = (2, 12)",
+            "That is a piece of `w` under `Shard(0)`. Here its columns are split, and `x` multiplies it.",
+        ),
+        Wrong("shard_shape = (32, 4)", "4 is the number of ranks. How many of the 12 columns does each get?"),
+        Wrong("shard_shape = (32, 8)", "That is the shape of `x`. Multiply it by a rank's piece of `w`."),
+        Wrong("shard_shape = (32, 48)", "`w` is the whole matrix, and each rank holds a quarter of it."),
+        Wrong("shard_shape = (3, 32)", "The rows of the result come from `x`, and its columns from `w`."),
     ],
 )
 
@@ -588,6 +813,46 @@ lesson.exercise(
             {"(y)": "(y, op=dist.ReduceOp.AVG)"}, "The ranks hold terms of one sum. Add them; don't average."
         ),
         Wrong({"y + bias": "y"}, "The bias is missing. Add it once, after the all-reduce."),
+        Wrong(
+            {"dist.all_reduce(y)": "dist.reduce(y, dst=0)"},
+            "`reduce` gives the sum to one rank only. Every rank needs it: use `all_reduce`.",
+        ),
+        Wrong(
+            {"dist.all_reduce(y)": "dist.broadcast(y, src=0)"},
+            "`broadcast` copies one rank's part. The parts have to be added: use `all_reduce`.",
+        ),
+        Wrong(
+            {"y + bias": "y + bias / dist.get_world_size()"},
+            "After the all-reduce the bias is added only once, so it needs no dividing.",
+        ),
+        Wrong(
+            {"y + bias": "(y + bias) / dist.get_world_size()"},
+            "The ranks hold terms of one sum. Add them; don't average.",
+        ),
+        Wrong(
+            {
+                "dist.all_reduce(y)": (
+                    "parts = [torch.zeros_like(y) for _ in range(dist.get_world_size())]\n"
+                    "    dist.all_gather(parts, y)"
+                ),
+                "y + bias": "torch.cat(parts) + bias",
+            },
+            "The ranks' products are set side by side. They are terms of one sum: add them.",
+        ),
+        Wrong(
+            {
+                "dist.all_reduce(y)": (
+                    "parts = [torch.zeros_like(y) for _ in range(dist.get_world_size())]\n"
+                    "    dist.all_gather(parts, y)"
+                ),
+                "y + bias": "torch.cat(parts, dim=1) + bias",
+            },
+            "The ranks' products are set side by side. They are terms of one sum: add them.",
+        ),
+        Wrong(
+            {"dist.all_reduce(y)": "dist.all_reduce(y)\n    dist.all_reduce(bias.clone())"},
+            "That takes more than one collective. Only the ranks' products need to be added up.",
+        ),
     ],
     right=[{"@ w_part": "@ w_part + bias / dist.get_world_size()", "y + bias": "y"}],
 )

@@ -40,6 +40,34 @@ lesson.exercise(
             "def size_in_bytes(x):\n    return x.numel() * x.element_size",
             "`element_size` is a method. Call it: `x.element_size()`.",
         ),
+        Wrong(
+            {"x.numel() * x.element_size()": "x.numel()"},
+            "That counts the elements. Multiply by the bytes that each one takes.",
+        ),
+        Wrong(
+            {"x.numel() * x.element_size()": "x.element_size()"},
+            "That is the size of one element. Multiply by how many there are.",
+        ),
+        Wrong(
+            {"x.numel()": "sum(x.shape)"},
+            "The sizes of the dimensions multiply, and don't add. `numel()` does it for you.",
+        ),
+        Wrong(
+            {"x.numel()": "x.shape[0] * x.shape[1]"},
+            "That suits only a matrix. `numel()` counts the elements of any shape.",
+        ),
+        Wrong({"x.numel()": "x.ndim"}, "That counts the dimensions. `numel()` counts the elements."),
+        Wrong({"x.numel()": "x.size()"}, "`size()` is the shape. The number of elements is `numel()`."),
+        Wrong(
+            {"x.element_size()": "8"}, "Only some dtypes take 8 bytes. Ask the tensor with `element_size()`."
+        ),
+        Wrong(
+            {"x.element_size()": "x.dtype"}, "A dtype is no number. Its size in bytes is `x.element_size()`."
+        ),
+        Wrong(
+            {"x.element_size()": "x.element_size() // 8"},
+            "`element_size()` is in bytes already, so there is nothing to divide by 8.",
+        ),
     ],
     right=[{"x.element_size()": "x.dtype.itemsize"}],
     banned=["nbytes"],
@@ -75,6 +103,17 @@ lesson.exercise(
         Wrong(
             {"x.round()": "(x + 0.5)"}, "Adding 0.5 fails for negative numbers, as a cast cuts towards zero."
         ),
+        Wrong({"x.round()": "x.floor()"}, "`floor` always goes down, so 2.7 becomes 2. Use `round`."),
+        Wrong({"x.round()": "x.ceil()"}, "`ceil` always goes up, so 2.2 becomes 3. Use `round`."),
+        Wrong({".long()": ".short()"}, "`.short()` gives `int16`. The method for `int64` is `.long()`."),
+        Wrong(
+            {"x.round().long()": "int(x.round())"},
+            "Python's `int` takes one number. To cast a whole tensor, use `.long()`.",
+        ),
+        Wrong(
+            {"x.round()": "round(x)"},
+            "Python's `round` is for plain numbers. A tensor has its own: `x.round()`.",
+        ),
     ],
     right=[{"x.round().long()": "torch.round(x).to(torch.int64)"}],
 )
@@ -108,6 +147,20 @@ lesson.exercise(
             mistake=7,
         ),
         Wrong({"float32": "float64"}, "`float64` works, but the task asks for `float32`, which models use."),
+        Wrong(
+            "def average(scores):\n    return sum(scores) / len(scores)",
+            "The mean is right, but it is a Python number. The task asks for a `float32` tensor.",
+        ),
+        Wrong(
+            "def average(scores):\n    return torch.tensor(sum(scores) // len(scores)).float()",
+            "`//` stays in the integers and drops the fraction of the mean.",
+            mistake=7,
+        ),
+        Wrong({"float32": "float16"}, "`float16` is too narrow. The task asks for `float32`."),
+        Wrong(
+            "def average(scores):\n    return torch.tensor(scores.float()).mean()",
+            "`scores` is a Python list, which has no `.float()`. Make the tensor first, then cast it.",
+        ),
     ],
     right=["def average(scores):\n    return torch.tensor(scores).sum() / len(scores)"],
 )
@@ -141,6 +194,22 @@ lesson.exercise(
         Wrong(
             "mixed_dtype = torch.int32", "`int32` has more bits, but the family is decided before the width."
         ),
+        Wrong(
+            "mixed_dtype = torch.float16",
+            "`float16` and `bfloat16` are different dtypes, and nothing here is `float16`.",
+        ),
+        Wrong(
+            "mixed_dtype = torch.int64",
+            "A float tensor takes part, and the floating family beats every integer.",
+        ),
+        Wrong(
+            'mixed_dtype = "bfloat16"',
+            "Answer with the dtype itself, as in `torch.int8`, and not with a string.",
+        ),
+        Wrong(
+            'mixed_dtype = "torch.bfloat16"',
+            "Answer with the dtype itself, as in `torch.int8`, and not with a string.",
+        ),
     ],
 )
 
@@ -169,7 +238,8 @@ lesson.exercise(
     wrong=[
         Wrong(
             {".float()\n": "\n    x.float()\n"},
-            "`x` is still NumPy's `float64`. A cast returns a new tensor, so assign it: `x = x.float()`.",
+            "`x` is still NumPy's `float64` when `dot` runs. Cast it before, and keep the result: `x = "
+            "x.float()`.",
             mistake=6,
         ),
         Wrong(
@@ -178,6 +248,18 @@ lesson.exercise(
             mistake=6,
         ),
         Wrong({".float()": ".long().float()"}, "Going through an integer dtype cuts off the fractions."),
+        Wrong(
+            {"torch.dot(x, weights)": "x * weights"},
+            "`*` gives the products one by one. The dot product is their sum.",
+        ),
+        Wrong(
+            {".float()": ".half()"}, "`.half()` is `float16`. The weights are `float32`, which is `.float()`."
+        ),
+        Wrong(
+            {".float()": ".double()"},
+            "`.double()` is `float64`, which `x` is already. The weights' `float32` is `.float()`.",
+        ),
+        Wrong({".float()": ".long()"}, "That makes `x` integers. The weights' `float32` is `.float()`."),
     ],
     right=[
         "def weighted_sum(array, weights):\n    return (torch.tensor(array, dtype=weights.dtype) * "
@@ -221,6 +303,17 @@ lesson.exercise(
             {"image.int()": "image.char()"},
             "`int8` is no wider than `uint8`, so the sum still wraps. Use `.int()` or `.long()`.",
         ),
+        Wrong({"max=255": "min=255"}, "That raises every pixel to at least 255. The limit is a `max`."),
+        Wrong(
+            {"max=255).to(torch.uint8)": "255)"},
+            "The first argument of `clamp` is the lower limit. Write `max=255`.",
+        ),
+        Wrong(
+            {"(image.int() + amount).clamp(max=255).to(torch.uint8)": "image.add_(amount).clamp(max=255)"},
+            "That adds in place and in `uint8`: the caller's image changes, and the bright pixels wrap "
+            "round.",
+        ),
+        Wrong({"max=255": "max=256"}, "256 does not fit in `uint8`, and wraps round to 0. The limit is 255."),
     ],
     right=["def brighten(image, amount):\n    return image.clamp(max=255 - amount) + amount"],
 )
@@ -243,6 +336,23 @@ lesson.exercise(
         Wrong("stuck_at = 128", "Close. The leading 1 is not stored, which gives one more bit for free."),
         Wrong("stuck_at = 255", "That is where `uint8` ends. A power of two is always exact in a float."),
         Wrong("stuck_at = 2048", "That is where `float16` stops. `bfloat16` has fewer fraction bits."),
+        Wrong(
+            "stuck_at = 512", "That is one bit too many. Find the first place where neighbours are 2 apart."
+        ),
+        Wrong(
+            "stuck_at = 257",
+            "257 is the first whole number that `bfloat16` cannot hold. The counter stops before it.",
+        ),
+        Wrong("stuck_at = 127", "That is where 7 bits of an integer end. A float has one more, hidden, bit."),
+        Wrong("stuck_at = 1024", "The counter can never pass 1000. It stops where adding 1 is rounded away."),
+        Wrong(
+            "stuck_at = 0",
+            "Small whole numbers are exact, so the counter does start. Where is adding 1 first rounded away?",
+        ),
+        Wrong(
+            "stuck_at = 64",
+            "`bfloat16` counts further than that: it has 7 fraction bits, and a hidden leading 1.",
+        ),
     ],
 )
 
@@ -277,6 +387,18 @@ lesson.exercise(
         Wrong({".half()": ""}, "The value is right. Now return it as `float16`."),
         Wrong(
             {".sqrt().half()": ".sqrt().bfloat16()"}, "`bfloat16` is a different 16-bit dtype. Use `.half()`."
+        ),
+        Wrong(
+            {".sqrt()": ""},
+            "The square root is missing, and the sum of the squares is too large for `float16`.",
+        ),
+        Wrong(
+            {"x.float()": "x.long()"},
+            "Integers cannot hold the fractions of a short vector. Widen to `float32`.",
+        ),
+        Wrong(
+            {"(wide * wide).sum().sqrt()": "wide.abs().sum()"},
+            "That adds up the sizes of the elements. A length is the root of the sum of their squares.",
         ),
     ],
     right=[

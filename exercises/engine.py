@@ -52,6 +52,7 @@ def described(result, parents):
     require(is_value, f"It should return a `Value`, not `{type(result).__name__}`.")
     are_tuples = isinstance(result.parents, tuple | list) and isinstance(result.slopes, tuple | list)
     require(are_tuples, "`parents` and `slopes` should both be tuples.")
+    require(result.parents, "The result has no parents, so no gradient could get back to what went in.")
     same = sorted(map(id, result.parents)) == sorted(map(id, parents))
     require(same, "`parents` should hold exactly the `Value`s that went in.")
     require(len(result.slopes) == len(parents), "There should be one slope for each parent.")
@@ -104,6 +105,23 @@ lesson.exercise(
         Wrong({"(b.data, a.data)": "(b, a)"}, "A slope is a plain number: `b.data`, not `b`."),
         Wrong({', "*"': ""}, 'The numbers are right, but the op has no name. Pass `"*"` last.'),
         Wrong({'"*"': '"+"'}, 'The numbers are right, but the op is still called `"+"`. Name it `"*"`.'),
+        Wrong({"a.data * b.data": "a.data + b.data"}, "The data is still the sum, as in `add`. Multiply."),
+        Wrong(
+            {"a.data * b.data": "a * b"},
+            "`a` and `b` are `Value`s, which have no `*`. Their numbers are `a.data` and `b.data`.",
+        ),
+        Wrong(
+            "def mul(a, b):\n    return a.data * b.data",
+            "That is a plain number, with no history. Wrap it in a `Value`, with its parents and slopes.",
+        ),
+        Wrong(
+            {"(b.data, a.data)": "(b.grad, a.grad)"},
+            "A slope comes from the other factor's `.data`. `.grad` is still 0 at this point.",
+        ),
+        Wrong(
+            {', (a, b), (b.data, a.data), "*"': ', op="*"'},
+            "The result has no parents, so no gradient could get back to what went in.",
+        ),
     ],
     right=[
         'def mul(a, b):\n    return Value(b.data * a.data, parents=(b, a), slopes=(a.data, b.data), op="*")'
@@ -135,6 +153,37 @@ lesson.exercise(
         Wrong({"-a.data": "a.data"}, "The sign of `b`'s slope is wrong: dividing by more gives less."),
         Wrong({"-a.data": "-1"}, "`b`'s slope is that of `1 / b` alone. It is multiplied by `a`."),
         Wrong({', "/"': ""}, 'The numbers are right, but the op has no name. Pass `"/"` last.'),
+        Wrong(
+            {"-a.data / b.data**2": "-a.data / b.data"},
+            "`b`'s slope lacks its square: the slope of `1 / b` is `-1 / b**2`.",
+        ),
+        Wrong(
+            {"(1 / b.data,": "(b.data,"},
+            "`a`'s slope is that of a product. Dividing by `b` gives it the slope `1 / b`.",
+        ),
+        Wrong({"(1 / b.data,": "(1.0,"}, "`a`'s slope is not 1: `a` is divided by `b`, and so is its slope."),
+        Wrong({"(1 / b.data,": "(1 / a.data,"}, "`a`'s slope is `1 / b`, not `1 / a`."),
+        Wrong(
+            {"1 / b.data, -a.data / b.data**2": "b.data, a.data"},
+            "Those are the slopes of a product. Think of `a * (1 / b)`.",
+        ),
+        Wrong(
+            {"1 / b.data, -a.data / b.data**2": "-a.data / b.data**2, 1 / b.data"},
+            "The slopes are swapped. They go in the order of the parents.",
+        ),
+        Wrong(
+            {"a.data / b.data, (": "a / b, ("},
+            "`a` and `b` are `Value`s, which have no `/`. Their numbers are `a.data` and `b.data`.",
+        ),
+        Wrong({'"/"': '"*"'}, 'The numbers are right, but the op is still called `"*"`. Name it `"/"`.'),
+        Wrong(
+            {"-a.data / b.data**2": "-b.data / a.data**2"},
+            "`a` and `b` are swapped in `b`'s slope. It is `a` times the slope of `1 / b`.",
+        ),
+        Wrong(
+            {', (a, b), slopes, "/"': ', op="/"'},
+            "The result has no parents, so no gradient could get back to what went in.",
+        ),
     ],
     right=[{"-a.data / b.data**2": "-(a.data / b.data) / b.data"}],
 )
@@ -163,6 +212,25 @@ lesson.exercise(
         Wrong({"1 - t**2": "1 - a.data**2"}, "The slope uses the result `t`, not the input."),
         Wrong(
             {"(1 - t**2,)": "(1 - t**2)"}, "Brackets alone make no tuple. One item needs a comma: `(item,)`."
+        ),
+        Wrong({"1 - t**2": "1 - t"}, "The slope lacks its square: it is `1 - t**2`."),
+        Wrong({"1 - t**2": "(1 - t) ** 2"}, "Only `t` is squared: `1 - t**2`."),
+        Wrong(
+            {"math.tanh(a.data)": "math.tanh(a)"},
+            "`math.tanh` needs a plain number: `a.data`, not the `Value`.",
+        ),
+        Wrong({"Value(t,": "Value(a.data,"}, "The result's data is still the input. It should be `t`."),
+        Wrong(
+            "def tanh(a):\n    return math.tanh(a.data)",
+            "That is a plain number, with no history. Wrap it in a `Value`, with its parent and slope.",
+        ),
+        Wrong(
+            {"(a,)": "(a.data,)"}, "The parent is a plain number, so the graph ends here. Keep `a` itself."
+        ),
+        Wrong({"math.tanh(": "math.tan("}, "`math.tan` is the tangent. The curve is `math.tanh`."),
+        Wrong(
+            {', (a,), (1 - t**2,), "tanh"': ""},
+            "The result has no parents, so no gradient could get back to what went in.",
         ),
     ],
     right=[{"1 - t**2": "1 / math.cosh(a.data) ** 2"}],
@@ -246,6 +314,34 @@ lesson.exercise(
             {"value.grad * slope": "value.grad * slope\n        push(parent)"},
             "That goes on to the parents' parents. `push` takes one step: a parent may be waiting for more.",
         ),
+        Wrong({"value.grad * slope": "value.grad"}, "The slope is left out. Multiply `value.grad` by it."),
+        Wrong(
+            {"value.grad * slope": "value.grad + slope"},
+            "Along a path, derivatives multiply. They add only where paths meet.",
+        ),
+        Wrong(
+            {"value.grad * slope": "parent.grad * slope"},
+            "The incoming gradient is `value.grad`, not the parent's own.",
+        ),
+        Wrong(
+            {"parent.grad += value.grad": "value.grad += parent.grad"},
+            "The parents' `.grad` never changes. Each one's share is added there: `parent.grad += ...`.",
+        ),
+        Wrong(
+            """
+            def push(value):
+                for parent in value.parents:
+                    for slope in value.slopes:
+                        parent.grad += value.grad * slope
+            """,
+            "Two nested loops give every parent every slope. Pair them with `zip`.",
+        ),
+        Wrong(
+            "def push(value):\n"
+            "    for parent, slope in value.parents, value.slopes:\n"
+            "        parent.grad += value.grad * slope",
+            "Without `zip`, the loop takes all the parents, and then all the slopes. Pair them with `zip`.",
+        ),
     ],
     right=[
         """
@@ -286,6 +382,25 @@ lesson.exercise(
         ),
         Wrong("grad_in_bad_order = 24", "That is the share that gets lost. Which share does arrive?"),
         Wrong("grad_in_bad_order = 5", "That is `a.grad` at the end. What had `a` passed on to `x`?"),
+        Wrong(
+            "grad_in_bad_order = 0",
+            "Something does arrive: `y` has given `a` a gradient before `a` is pushed.",
+        ),
+        Wrong(
+            "grad_in_bad_order = 1",
+            "That is `a.grad` when `a` is pushed. It is multiplied by the slope of the square.",
+        ),
+        Wrong("grad_in_bad_order = 9", "That is the value of `a`. The slope of the square at 3 is `2 * 3`."),
+        Wrong(
+            "grad_in_bad_order = 4",
+            "That is what `b` adds to `a.grad`, too late. What had `a` passed on to `x` before?",
+        ),
+        Wrong("grad_in_bad_order = 10", "`b` pushes to `a`, not to `x`, and `a` does not get a second turn."),
+        Wrong("grad_in_bad_order = 36", "`a` is pushed only once here, before `b` has added its share."),
+        Wrong(
+            "grad_in_bad_order = 12",
+            "Only one push reaches `x`: that of `a`, whose gradient is 1 at that moment.",
+        ),
     ],
 )
 
@@ -310,6 +425,7 @@ def try_order(torch, backward_order, program):
     order = backward_order(values["y"])
     require(isinstance(order, list | tuple | Iterator), "It should return a list of `Value`s.")
     ids = [id(value) for value in islice(order, 1000)]
+    require(ids, "The list is empty. Nothing is added to it until the walk is started at `output`.")
     require(len(set(ids)) == len(ids), "Some value is in the list more than once.")
     require(set(ids) == set(map(id, values.values())), "The list should hold all the values, the leaves too.")
     require(ids[0] == id(values["y"]), "The output should come first.")
@@ -369,6 +485,30 @@ lesson.exercise(
             "longer "
             "one does. Append each value *after* its parents, then reverse.",
         ),
+        Wrong(
+            """
+            def backward_order(output):
+                order = [output]
+                for value in order:
+                    order += [parent for parent in dict.fromkeys(value.parents) if parent not in order]
+                return order
+            """,
+            "Listing values as you first meet them is not enough: a short path reaches a value before a "
+            "longer one does. Append each value *after* its parents, then reverse.",
+        ),
+        Wrong(
+            {"finished[::-1]": "[value for value in finished[::-1] if value.parents]"},
+            "The list should hold all the values, the leaves too.",
+        ),
+        Wrong(
+            {"finished[::-1]": "[output, *finished[:-1]]"},
+            "Some value comes before one that was computed from it.",
+        ),
+        Wrong({"finished[::-1]": "set(finished)"}, "A set has no order. Return a list."),
+        Wrong(
+            {"    visit(output)\n": ""},
+            "The list is empty. Nothing is added to it until the walk is started at `output`.",
+        ),
     ],
     right=[
         """
@@ -427,6 +567,23 @@ lesson.exercise(
                 go(output)
             """,
             "Following every path pushes a shared value more than once, which counts its gradient twice.",
+        ),
+        Wrong(
+            "def backward(output):\n    output.grad = 1.0\n    push(output)",
+            "The gradient stops after one step. Push every value of `backward_order(output)`, in that order.",
+        ),
+        Wrong(
+            {"push(value)": "push(output)"},
+            "The output is pushed again and again. Push each `value` in its turn.",
+        ),
+        Wrong({"= 1.0": "= output.data"}, "The output's slope with respect to itself is 1, not its value."),
+        Wrong(
+            {"        push(value)": "        value.grad = 1.0\n        push(value)"},
+            "Every gradient is set to 1 before its push. Only the output's should be.",
+        ),
+        Wrong(
+            {"backward_order(output)": "backward_order(output)[1:]"},
+            "The output itself is never pushed, so nothing gets past it.",
         ),
     ],
     right=["def backward(output):\n    output.grad += 1\n    list(map(push, backward_order(output)))"],
@@ -492,6 +649,32 @@ lesson.exercise(
         Wrong(
             {"backward(loss_of())": "loss_of().backward()"},
             "In your engine, `backward` is a function and not a method: `backward(loss)`.",
+        ),
+        Wrong({"rate * weight.grad": "weight.grad"}, "The step lacks its `rate`."),
+        Wrong(
+            {"-= rate": "= -rate"},
+            "That replaces each weight by its step. Subtract the step from the weight.",
+        ),
+        Wrong(
+            {"-= rate": "= rate"}, "That replaces each weight by its step. Subtract the step from the weight."
+        ),
+        Wrong({"weight.data -=": "weight -="}, "A `Value` has no `-=`. Its number is `weight.data`."),
+        Wrong(
+            {"rate * weight.grad": "rate * weight.data"},
+            "That shrinks each weight by a share of itself. Step along its `.grad`.",
+        ),
+        Wrong(
+            {"    backward(loss_of())\n": "    loss_of()\n"},
+            "No weight moves. The order is: clear the gradients, run `backward` on the loss, then "
+            "change each `.data`.",
+        ),
+        Wrong(
+            {
+                "    backward(loss_of())\n    for weight in weights:\n": (
+                    "    for weight in weights:\n        backward(loss_of())\n"
+                )
+            },
+            "`backward` runs once for each weight, so the gradients pile up. Run it once, before the loop.",
         ),
     ],
     right=[

@@ -54,6 +54,24 @@ lesson.exercise(
         ),
         Wrong({"f(x - h)) / (2 * h)": "f(x)) / h"}, "That nudges to the right only. Use `f(x - h)` as well."),
         Wrong({"(2 * h)": "2 * h"}, "`/ 2 * h` divides by 2 and then multiplies by `h`. Write `/ (2 * h)`."),
+        Wrong({" / (2 * h)": ""}, "That is the change in `f`. Divide it by the change in `x`."),
+        Wrong(
+            {"f(x + h) - f(x - h)) / (2 * h)": "f(x) - f(x - h)) / h"},
+            "That nudges to the left only. Use `f(x + h)` as well.",
+        ),
+        Wrong(
+            {"f(x - h)": "f(x)"},
+            "`f` is nudged to the right only, yet the change is divided by `2 * h`. Use `f(x - h)`.",
+        ),
+        Wrong(
+            {"f(x + h) - f(x - h)": "(f(x) + h) - (f(x) - h)"},
+            "That nudges the result of `f`. It is the input that moves: `f(x + h)`.",
+        ),
+        Wrong({"(2 * h)": "x"}, "That divides by `x` itself. The change in `x` is `2 * h`."),
+        Wrong(
+            {"(f(x + h) - f(x - h)) / (2 * h)": "(f(x + h) + f(x - h)) / 2"},
+            "That is the average of two values. A slope is their difference, divided by the change in `x`.",
+        ),
     ],
     right=[
         "def nudged_slope(f, x, h):\n    left, right = x - h, x + h\n    return (f(right) - f(left)) / "
@@ -102,6 +120,26 @@ lesson.exercise(
             {"f(point).backward()": "f(x).backward()"},
             "`f` was given the plain number, so nothing was recorded. Call it on your tensor.",
         ),
+        Wrong(
+            {"f(point).backward()": "point.backward()"},
+            "`backward()` is called on the input, whose slope is 1. Call it on the output of `f`.",
+        ),
+        Wrong(
+            {"point.grad.item()": "point.item()"},
+            "That is the input's own value. Its gradient is in `.grad`.",
+        ),
+        Wrong(
+            {"torch.tensor(x, requires_grad=True)": "x"},
+            "`x` is a plain number, and autograd needs a tensor: `torch.tensor(x, requires_grad=True)`.",
+        ),
+        Wrong(
+            {"torch.tensor(x,": "torch.tensor(int(x),"},
+            "Only floating-point tensors can require a gradient. Keep `x` a float.",
+        ),
+        Wrong(
+            {"point.grad.item()": "x.grad.item()"},
+            "`x` is the plain number. The gradient is on the tensor that you made from it.",
+        ),
     ],
     right=[
         """
@@ -143,6 +181,34 @@ lesson.exercise(
         ),
         Wrong("predicted_w_grad = 49", "That is the value of `y`, not its slope."),
         Wrong("predicted_w_grad = 18", "You added the local derivatives. Along a path, they multiply."),
+        Wrong("predicted_w_grad = 21", "The 2 is missing: the local derivative of `b ** 2` is `2 * b`."),
+        Wrong(
+            "predicted_w_grad = 36",
+            "The square's local derivative is twice its own input, `b`. You used `a`.",
+        ),
+        Wrong(
+            "predicted_w_grad = 3",
+            "That is the local derivative of `w * x` alone. Multiply it by the gradient that comes in.",
+        ),
+        Wrong(
+            "predicted_w_grad = 6", "That leaves out `b`: the local derivative of `b ** 2` is `2 * b`, not 2."
+        ),
+        Wrong(
+            "predicted_w_grad = 84", "That multiplies by `w * x`. The local derivative for `w` is `x` alone."
+        ),
+        Wrong("predicted_w_grad = 7", "That is the value of `b`, not a slope."),
+        Wrong("predicted_w_grad = 17", "You added the local derivatives. Along a path, they multiply."),
+        Wrong(
+            "predicted_w_grad = 12",
+            "That is `2 * a`. The square's input is `b`, and the link from `a` to `w` is missing too.",
+        ),
+        Wrong(
+            "predicted_w_grad = 147",
+            "That multiplies by the value of `y`. The local derivative of `b ** 2` is `2 * b`.",
+        ),
+        Wrong(
+            "predicted_w_grad = 294", "The slope of a square is twice its input, `b`, not twice its output."
+        ),
     ],
 )
 
@@ -206,6 +272,34 @@ lesson.exercise(
             {"grad_product * x": "x", "grad_prediction * 1, grad_prediction * 1": "1.0, 1.0"},
             "Those are local derivatives alone. Multiply each by the gradient that comes in from `loss`.",
         ),
+        Wrong(
+            {"grad_product * x": "grad_product"},
+            "`grad_w` stops one link early. The local derivative of `w * x` for `w` is `x`.",
+        ),
+        Wrong(
+            {"grad_prediction * 1, grad_prediction * 1": "grad_prediction * 1, 1.0"},
+            "`grad_b` is the local derivative alone. Multiply it by the gradient that comes in.",
+        ),
+        Wrong(
+            {"grad_prediction * 1, grad_prediction * 1": "grad_prediction * 1, grad_prediction * b"},
+            "The local derivative of a sum is 1, so the gradient reaches `b` unchanged.",
+        ),
+        Wrong(
+            {"grad_prediction * 1, grad_prediction * 1": "grad_prediction * 1, grad_prediction * x"},
+            "Only `w` is multiplied by `x`. The gradient reaches `b` unchanged.",
+        ),
+        Wrong(
+            {"grad_error * 1": "grad_error * -1"},
+            "The minus sign belongs to `target`. For `prediction`, the local derivative is +1.",
+        ),
+        Wrong(
+            {"2 * error": "2 * prediction"}, "The slope of a square is twice its own input, which is `error`."
+        ),
+        Wrong(
+            {"2 * error": "error**2"},
+            "That is the value of the loss. The slope of `error**2` is `2 * error`.",
+        ),
+        Wrong({"2 * error": "2"}, "The slope of `error**2` is `2 * error`, not 2."),
     ],
     right=["def backward_by_hand(w, b, x, target):\n    g = 2 * (w * x + b - target)\n    return g * x, g"],
     banned=["backward", "autograd"],
@@ -238,6 +332,21 @@ lesson.exercise(
             "predicted_x_grad = 3", "That is the path through `a` alone. `x` is also a factor of the product."
         ),
         Wrong("predicted_x_grad = 15", "Gradients multiply along one path, but different paths add."),
+        Wrong("predicted_x_grad = 6", "That is the slope of `x * x`. The factor `a` is `x + 2`, not `x`."),
+        Wrong(
+            "predicted_x_grad = 1",
+            "That is the local derivative of `x + 2` alone. Start at `y`, and follow both paths.",
+        ),
+        Wrong("predicted_x_grad = 4", "The direct path brings the other factor's value, `a`, not 1."),
+        Wrong(
+            "predicted_x_grad = 10",
+            "The two paths do not bring the same. Each factor gets the *other* one's value.",
+        ),
+        Wrong("predicted_x_grad = 11", "Adding 2 has the local derivative 1, not 2."),
+        Wrong(
+            "predicted_x_grad = 2",
+            "The 2 is a constant that is added, not a slope. Start at `y`, and follow both paths.",
+        ),
     ],
 )
 
@@ -279,6 +388,54 @@ lesson.exercise(
             {"    if error.abs()": "    error = torch.tensor(error.item())\n    if error.abs()"},
             "A tensor made from `.item()` has no history, so no gradient gets back. Compute with `error` "
             "itself.",
+        ),
+        Wrong(
+            {"error.abs() <= 1": "error.abs() > 1"},
+            "The branches are swapped: the square is for the small errors.",
+        ),
+        Wrong(
+            {"error.abs() <= 1": "True"},
+            "The square is used for every error. Outside -1 to 1 the loss is `abs(error) - 0.5`.",
+        ),
+        Wrong(
+            {"error.abs() <= 1": "False"},
+            "The straight line is used for every error. Between -1 and 1 the loss is the square.",
+        ),
+        Wrong(
+            {"error.abs() <= 1": "error.abs() <= 0.5"},
+            "The branch changes at the wrong size. The limit is 1.",
+        ),
+        Wrong(
+            {"error.abs() <= 1": "error.abs() <= 1.5"},
+            "The branch changes at the wrong size. The limit is 1.",
+        ),
+        Wrong(
+            {"error.abs() <= 1": "0 <= error <= 1"},
+            "A small negative error takes the wrong branch. Test its size.",
+        ),
+        Wrong({"0.5 * error**2": "error**2"}, "The square lacks its factor 0.5."),
+        Wrong({"0.5 * error**2": "(0.5 * error) ** 2"}, "The 0.5 is squared too. Only `error` should be."),
+        Wrong({" - 0.5": ""}, "The outer branch lacks its `- 0.5`, so the two pieces don't meet."),
+        Wrong(
+            {"error.abs() - 0.5": "(error - 0.5).abs()"},
+            "The 0.5 is subtracted inside `abs`. Take the size first.",
+        ),
+        Wrong(
+            {
+                "    if error.abs() <= 1": "    error = error.item()\n    if abs(error) <= 1",
+                "error.abs() -": "abs(error) -",
+            },
+            "`.item()` makes a plain number, which has no gradient. Compute with the tensor.",
+            mistake=18,
+        ),
+        Wrong(
+            {
+                "    if error.abs()": (
+                    "    error = torch.tensor(error.item(), requires_grad=True)\n    if error.abs()"
+                )
+            },
+            "A tensor made from `.item()` has no history, so no gradient gets back. Compute with "
+            "`error` itself.",
         ),
     ],
     right=[
@@ -325,6 +482,29 @@ lesson.exercise(
             {"y.sum()": "y.mean()"}, "`mean` divides every gradient by the number of points. `sum` doesn't."
         ),
         Wrong({"y.sum()": "y[0]"}, "`y[0]` depends on the first point only, so the other slopes are 0."),
+        Wrong(
+            {"return x.grad": "return y.grad"},
+            "`y` is no leaf, so its `.grad` is `None`. The slopes are on the input, `x`.",
+        ),
+        Wrong(
+            {"return x.grad": "return y.detach()"},
+            "Those are the values of the function. Its slopes are in `x.grad`.",
+        ),
+        Wrong(
+            {"y.sum().backward()": "y.backward(x)"},
+            "The argument of `backward` weighs each slope. For the plain slopes it has to be all ones.",
+        ),
+        Wrong(
+            {"y.sum().backward()": "y.backward(y)"},
+            "The argument of `backward` weighs each slope. For the plain slopes it has to be all ones.",
+        ),
+        Wrong(
+            {"y.sum()": "x.sum()"}, "That goes backward from `x` itself, whose slope is 1. Start from `y`."
+        ),
+        Wrong({"y.sum()": "y[-1]"}, "`y[-1]` depends on the last point only, so the other slopes are 0."),
+        Wrong(
+            {"return x.grad": "return x.grad.sum()"}, "That adds the slopes up. Return one for each point."
+        ),
     ],
     right=[{"y.sum().backward()": "y.backward(torch.ones_like(y))"}],
 )
@@ -377,6 +557,21 @@ lesson.exercise(
         ),
         Wrong({"(fit + size)": "fit"}, "No crash, but the gradient of `size` is missing."),
         Wrong({"(fit + size)": "size"}, "No crash, but the gradient of `fit` is missing."),
+        Wrong({"(fit + size)": "(fit * size)"}, "That is the gradient of the product. The losses are added."),
+        Wrong(
+            {"(fit + size).backward()": "fit.backward(retain_graph=True)\n    (fit + size).backward()"},
+            "`fit` is counted twice, since each `backward()` adds to `.grad`.",
+            mistake=12,
+        ),
+        Wrong(
+            {"(fit + size).backward()": "(fit + size).backward(retain_graph=True)\n    size.backward()"},
+            "`size` is counted twice, since each `backward()` adds to `.grad`.",
+            mistake=12,
+        ),
+        Wrong(
+            {"(fit + size).backward()": "fit + size.backward()"},
+            "Without brackets, `backward()` belongs to `size` alone. Write `(fit + size).backward()`.",
+        ),
     ],
     right=[{"(fit + size).backward()": "fit.backward(retain_graph=True)\n    size.backward()"}],
 )
@@ -434,6 +629,31 @@ lesson.exercise(
             {"while node.next_functions": 'while node.name() != "AccumulateGrad"'},
             "The walk runs past the leaf's node, whose full name is `torch::autograd::AccumulateGrad`.",
         ),
+        Wrong({"node.name())": "node)"}, "The list holds the nodes themselves. Append each one's `name()`."),
+        Wrong(
+            "def history(y):\n    return [y.grad_fn.name()]",
+            "That is the newest node alone. Follow `next_functions` back, in a loop.",
+        ),
+        Wrong(
+            {
+                "        names.append(node.name())\n": "",
+                "[0][0]": "[0][0]\n        names.append(node.name())",
+            },
+            "The walk moves on before it notes a name, so it misses the newest node and lists the leaf's.",
+        ),
+        Wrong(
+            {"node = y.grad_fn": "node = y.grad_fn.next_functions[0][0]"},
+            "The newest node is missing. Start with `y.grad_fn` itself.",
+        ),
+        Wrong(
+            {"while node.next_functions": "while node"},
+            "The walk runs past the leaf's node, whose `next_functions` is empty. Stop when it is.",
+        ),
+        Wrong(
+            {"node.next_functions[0][0]": "node.next_functions"},
+            "`next_functions` is a tuple of pairs. The node before is `next_functions[0][0]`.",
+        ),
+        Wrong({"[0][0]": "[0][1]"}, "The second item of the pair is a number. The node is the first."),
     ],
     right=[
         """

@@ -25,6 +25,23 @@ lesson.exercise(
         ),
         Wrong({"1:-1, 1:-1": "1:, 1:"}, "The last row and column are still there. End each slice at -1."),
         Wrong({"1:-1, 1:-1": "1:-1"}, "That crops the rows. The columns need a second slice, after a comma."),
+        Wrong({"1:-1, 1:-1": ":-1, :-1"}, "The first row and column are still there. Start each slice at 1."),
+        Wrong(
+            {"1:-1, 1:-1": ":, 1:-1"}, "That crops the columns. The first slice has to crop the rows as well."
+        ),
+        Wrong(
+            {"1:-1, 1:-1": "1:-2, 1:-2"},
+            "A slice stops before its end, so `-2` drops two rows and columns. End at -1.",
+        ),
+        Wrong(
+            {"1:-1, 1:-1": "2:-1, 2:-1"},
+            "Positions count from 0, so starting at 2 drops two rows and columns. Start at 1.",
+        ),
+        Wrong({"1:-1, 1:-1": "1, -1"}, "That picks one element. A slice has a colon: `1:-1`."),
+        Wrong(
+            {"1:-1, 1:-1": "1 : len(image) - 1, 1 : len(image) - 1"},
+            "`len` is the number of rows, and the image need not be square. -1 ends any dimension.",
+        ),
     ],
     right=[
         "def crop(image):\n    height, width = image.shape\n    return image[1 : height - 1][:, 1 : width -"
@@ -68,6 +85,32 @@ lesson.exercise(
             "Reading through a mask drops the gaps and the shape. Assign through it instead.",
         ),
         Wrong({".clone()": ".copy()"}, "`copy` is NumPy's name for it. A tensor has `.clone()`."),
+        Wrong(
+            "def fill_gaps(readings, value):\n    return readings.clamp(min=value)",
+            "`clamp` also raises the good readings that lie below `value`. Replace only the negative ones.",
+        ),
+        Wrong(
+            "def fill_gaps(readings, value):\n    return readings.clamp(min=0)",
+            "That fills the gaps with 0. They should get `value`.",
+        ),
+        Wrong(
+            {"< 0": ">= 0"},
+            "That replaces the good readings and keeps the gaps. The gaps are the negative ones.",
+        ),
+        Wrong(
+            {"< 0": "> 0"},
+            "That replaces the good readings and keeps the gaps. The gaps are the negative ones.",
+        ),
+        Wrong({"< 0": "== -1"}, "No gap is filled. Assign `value` wherever the copy is below 0."),
+        Wrong({"] = value": "] += value"}, "That adds `value` to each gap. It should replace the gap."),
+        Wrong(
+            "def fill_gaps(readings, value):\n    return readings[readings < 0]",
+            "That returns the gaps themselves. Assign `value` through the mask, and return the whole copy.",
+        ),
+        Wrong(
+            "def fill_gaps(readings, value):\n    return value if readings < 0 else readings",
+            "Python's `if` makes one choice for the whole tensor. Use a mask, or `torch.where`.",
+        ),
     ],
     right=["def fill_gaps(readings, value):\n    return torch.where(readings < 0, value, readings)"],
     banned=["loop"],
@@ -99,6 +142,30 @@ lesson.exercise(
         Wrong(
             "view_stride = (2, 4)",
             "A row of the (4, 5) tensor is 5 slots long, so its strides start as (5, 1).",
+        ),
+        Wrong("view_stride = (5, 1)", "That is the stride at the start. Both `.T` and the slice change it."),
+        Wrong(
+            "view_stride = (5, 2)",
+            "The two are swapped. After `.T` it is dimension 0 that has the short stride.",
+        ),
+        Wrong(
+            "view_stride = (2, 10)",
+            "A lone slice applies to dimension 0 only, so the second stride does not double.",
+        ),
+        Wrong(
+            "view_stride = (8, 1)",
+            "That treats `.T` as a fresh copy. It moves no numbers, and only swaps the strides.",
+        ),
+        Wrong(
+            "view_stride = (2, 1)",
+            "The second stride is wrong. After `.T`, one step along a row skips a whole old row.",
+        ),
+        Wrong(
+            "view_stride = (1, 4)",
+            "A row of the (4, 5) tensor is 5 slots long, and the slice changes a stride too.",
+        ),
+        Wrong(
+            "view_stride = (5, 4)", "That is the shape after `.T`. A stride counts slots of memory per step."
         ),
     ],
 )
@@ -143,6 +210,28 @@ lesson.exercise(
             {"permute": "transpose"},
             "Unlike NumPy's, this `transpose` swaps just two dimensions. To reorder them all, use `permute`.",
         ),
+        Wrong(
+            {"permute(2, 0, 1)": "permute(0, 2, 1)"},
+            "That swaps the width and the channels, and leaves the height in front.",
+        ),
+        Wrong(
+            {"permute(2, 0, 1)": "permute(1, 0, 2)"},
+            "That swaps the height and the width, and leaves the channels last.",
+        ),
+        Wrong(
+            {"permute(2, 0, 1)": "permute(0, 1, 2)"},
+            "The dimensions are still in their old order. The channels, 2, should come first.",
+        ),
+        Wrong({"2, 0, 1": "3, 1, 2"}, "Dimensions are counted from 0, so the channels are dimension 2."),
+        Wrong(
+            {"2, 0, 1": "image.shape[2], image.shape[0], image.shape[1]"},
+            "`permute` takes the numbers of the dimensions (0, 1 and 2), not their sizes.",
+        ),
+        Wrong(
+            {"permute(2, 0, 1)": "transpose(0, 2).reshape(image.shape[2], *image.shape[:2])"},
+            "The `reshape` scrambles the picture again. One `permute` puts all three dimensions in order.",
+            mistake=3,
+        ),
     ],
     right=[{"permute(2, 0, 1)": "transpose(0, 2).transpose(1, 2)"}],
 )
@@ -163,6 +252,28 @@ lesson.exercise(
             "sum_shape = (4, 1, 3)", "Both tensors can stretch. The 1 in the middle of the first meets a 5."
         ),
         Wrong("sum_shape = (4, 5, 1)", "Where 3 meets 1, it is the 1 that stretches."),
+        Wrong(
+            "sum_shape = (5, 4, 3)",
+            "Shapes line up from the right, so the 5 meets the middle dimension, not the first.",
+        ),
+        Wrong("sum_shape = (5, 3)", "Broadcasting never drops a dimension. The 4 meets nothing, and stays."),
+        Wrong(
+            "sum_shape = (4, 5)",
+            "Broadcasting never drops a dimension. The result has as many as the longer shape.",
+        ),
+        Wrong(
+            "sum_shape = (5, 1, 3)",
+            "Shapes line up from the right, so the 5 meets the middle dimension, not the first.",
+        ),
+        Wrong("sum_shape = (4, 3, 5)", "Broadcasting reorders nothing. The 5 meets the 1 in the middle."),
+        Wrong(
+            "sum_shape = (4, 5, 1, 3)",
+            "The shapes are laid over each other, so the result has only as many sizes as the longer.",
+        ),
+        Wrong(
+            "sum_shape = (4, 6, 4)",
+            "The values are added, but the sizes are not. A size of 1 stretches to the other.",
+        ),
     ],
 )
 
@@ -198,6 +309,19 @@ lesson.exercise(
         ),
         Wrong({".mean()": ".sum()"}, "The pairs are right now, but this is their sum. Keep the mean."),
         Wrong({"squeeze(1)": "squeeze(1)[0]"}, "That compares the first prediction with every target."),
+        Wrong(
+            {"(errors**2).mean()": "errors.mean() ** 2"},
+            "That squares the mean error, in which opposite signs cancel. Square first.",
+        ),
+        Wrong(
+            {"(errors**2).mean()": "errors.abs().mean()"}, "That is the mean absolute error. Keep the square."
+        ),
+        Wrong({"(errors**2).mean()": "errors**2"}, "Those are the single squared errors. Keep their mean."),
+        Wrong(
+            {"predictions.squeeze(1) - targets": "predictions.squeeze(1) - targets.unsqueeze(1)"},
+            "A column still meets a row, so `errors` is `(N, N)`: every prediction against every target.",
+            mistake=4,
+        ),
     ],
     right=[{"predictions.squeeze(1) - targets": "predictions - targets[:, None]"}],
 )
@@ -223,6 +347,26 @@ lesson.exercise(
             {"dim=1": "dim=0"}, "That makes each column add up to 1. `dim` is the dimension that disappears."
         ),
         Wrong({"dim=1, keepdim=True": ""}, "That is the sum of the whole matrix. Each row has its own."),
+        Wrong(
+            {"x / x.sum(dim=1, keepdim=True)": "x.softmax(dim=1)"},
+            "A softmax adds up to 1 too, but it exponentiates first. Just divide by the sum.",
+        ),
+        Wrong(
+            {"x / x.sum(dim=1, keepdim=True)": "x / x.norm(dim=1, keepdim=True)"},
+            "That gives each row the length 1. Divide by its sum instead.",
+        ),
+        Wrong(
+            {"x / x.sum(dim=1, keepdim=True)": "x / x.amax(dim=1, keepdim=True)"},
+            "That divides by each row's largest value. Divide by its sum instead.",
+        ),
+        Wrong(
+            {"x / x.sum(dim=1, keepdim=True)": "x / x.shape[1]"},
+            "That divides by the length of a row. Divide by its sum instead.",
+        ),
+        Wrong(
+            {"x / x.sum(dim=1, keepdim=True)": "x.sum(dim=1, keepdim=True)"},
+            "Those are the sums. Now divide `x` by them.",
+        ),
     ],
     right=[{"x / x.sum(dim=1, keepdim=True)": "(x.T / x.sum(1)).T"}],
     banned=["loop"],
@@ -280,6 +424,22 @@ lesson.exercise(
             {"std(dim=0)": "std()"},
             "The means are per column, but the deviation is the whole table's. Give `std` a `dim` too.",
         ),
+        Wrong(
+            {"x.mean(dim=0)": "x.mean()"},
+            "The deviations are per column, but the mean is the whole table's. Give `mean` a `dim` too.",
+        ),
+        Wrong(
+            {"(x - x.mean(dim=0))": "x"},
+            "The columns are scaled, but not centred. Subtract each one's mean first.",
+        ),
+        Wrong(
+            "def standardise(x):\n    return (x - x.amin(0)) / (x.amax(0) - x.amin(0))",
+            "That squeezes each column between 0 and 1. Use the mean and the standard deviation.",
+        ),
+        Wrong(
+            {"(x - x.mean(dim=0)) / x.std(dim=0)": "(x - x.std(dim=0)) / x.mean(dim=0)"},
+            "The two are swapped. Subtract the mean, and divide by the deviation.",
+        ),
     ],
     right=[
         """
@@ -330,6 +490,30 @@ lesson.exercise(
         Wrong(
             "def linear(x, weight, bias):\n    return torch.dot(x, weight.T) + bias",
             "Unlike NumPy's, `torch.dot` takes only vectors. For matrices, use `@`.",
+        ),
+        Wrong(
+            {"x @ weight.T": "weight @ x"},
+            "The samples belong on the left of `@`, and the weights, transposed, on its right.",
+        ),
+        Wrong(
+            {"x @ weight.T": "x.T @ weight"},
+            "It is `weight` that needs transposing, not `x`: the `inputs` dimensions have to meet.",
+        ),
+        Wrong(
+            {"x @ weight.T": "weight @ x.T"},
+            "That product is `(outputs, samples)`. The samples belong on the left of `@`.",
+        ),
+        Wrong(
+            {"x @ weight.T": "x * weight.T"}, "`*` multiplies element by element. The matrix product is `@`."
+        ),
+        Wrong(
+            {"+ bias": "+ bias[:, None]"},
+            "The bias has one number per column, so it broadcasts as it is. Don't make it a column.",
+            mistake=4,
+        ),
+        Wrong(
+            {"x @ weight.T + bias": "x @ (weight.T + bias)"},
+            "The bias is added to the weights. Add it to the product.",
         ),
     ],
     right=[{"x @ weight.T": "(x[:, None, :] * weight).sum(dim=2)"}],

@@ -191,6 +191,20 @@ lesson.exercise(
             "def gpu_product(cp, a, b):\n    return (cp.asarray(a) * cp.asarray(b)).get()",
             "`*` multiplies element by element. The matrix product is `@`.",
         ),
+        Wrong(
+            {"(cp.asarray(a) @ cp.asarray(b)).get()": "cp.asarray(a @ b).get()"},
+            "Both `a` and `b` should be copied to the GPU, and multiplied there.",
+        ),
+        Wrong(
+            {"(cp.asarray(a) @ cp.asarray(b)).get()": "cp.asarray(a).get() @ cp.asarray(b).get()"},
+            "`a` and `b` reached the GPU, but they were not multiplied there.",
+        ),
+        Wrong(
+            {"(cp.asarray(a) @ cp.asarray(b)).get()": "cp.asnumpy(cp.matmul(a, b))"},
+            "CuPy does not move a NumPy operand for you. Copy both with `cp.asarray`.",
+        ),
+        Wrong({".get()": ".numpy()"}, "That is how a tensor does it. A CuPy array comes back with `.get()`."),
+        Wrong({".get()": ".cpu()"}, "That is how a tensor does it. A CuPy array comes back with `.get()`."),
     ],
     right=["def gpu_product(cp, a, b):\n    return cp.asnumpy(cp.matmul(cp.array(a), cp.array(b)))"],
 )
@@ -229,6 +243,24 @@ lesson.exercise(
         Wrong(
             {"len(signal))": "len(signal), endpoint=False)"},
             "Your ramp stops one step short. Its last value should be 1.",
+        ),
+        Wrong(
+            {"xp.linspace(0, 1, len(signal))": "xp.arange(len(signal))"},
+            "That ramp counts 0, 1, 2, ... It should end at 1.",
+        ),
+        Wrong({"0, 1,": "1, 0,"}, "That ramp runs from 1 down to 0, and fades out."),
+        Wrong({"signal *": ""}, "That is the ramp alone. Multiply the signal by it."),
+        Wrong(
+            {
+                "signal * xp.linspace(0, 1, len(signal))": (
+                    "xp.asarray(signal) * np.linspace(0, 1, len(signal))"
+                )
+            },
+            "The ramp is still NumPy's, so it is in the CPU's memory. Make it with `xp`.",
+        ),
+        Wrong(
+            {"signal * xp.linspace(0, 1, len(signal))": "np.array(signal) * np.linspace(0, 1, len(signal))"},
+            "That tries to bring the signal to the CPU. Make the ramp with `xp`, where the signal is.",
         ),
     ],
     right=["def fade_in(xp, signal):\n    return signal * xp.arange(len(signal)) / (signal.size - 1)"],
@@ -298,9 +330,23 @@ lesson.exercise(
         ),
         Wrong(
             {WARM_UP: "    work()\n    start"},
-            "The warm-up was still running when the clock started, so two calls were timed. "
-            "Synchronise first.",
+            "Two calls were timed. The warm-up has to be over when the clock starts, so synchronise first.",
             mistake=11,
+        ),
+        Wrong(
+            """
+            def time_on_gpu(work, synchronize, clock):
+                start = clock()
+                work()
+                work()
+                synchronize()
+                return clock() - start
+            """,
+            "The warm-up is inside the timing, so its compilation counts. Start the clock after it.",
+            mistake=11,
+        ),
+        Wrong(
+            {"clock() - start": "clock()"}, "That is the time on the clock. Subtract the time at the start."
         ),
     ],
     right=[
@@ -354,6 +400,34 @@ lesson.exercise(
             {"cpu_times) / np.median(gpu_times": "[c / g for c, g in zip(cpu_times, gpu_times)]"},
             "The runs do not come in pairs. Take the median of each list, then divide.",
         ),
+        Wrong(
+            {"np.median(cpu_times) /": "np.median(cpu_times) -"},
+            "That is the time saved. How many *times* faster is a ratio.",
+        ),
+        Wrong({"median": "max"}, "That compares the worst runs, which were disturbed. Use the median."),
+        Wrong(
+            {"median": "sum"},
+            "Totals depend on how many runs there were, and on the disturbed ones. Use the median.",
+        ),
+        Wrong(
+            "def typical_speedup(cpu_times, gpu_times):\n"
+            "    return cpu_times[len(cpu_times) // 2] / gpu_times[len(gpu_times) // 2]",
+            "The middle of a list is its median only after sorting.",
+        ),
+        Wrong(
+            {
+                "np.median(cpu_times) / np.median(gpu_times)": (
+                    "np.median(np.array(cpu_times) / np.array(gpu_times))"
+                )
+            },
+            "The runs do not come in pairs. Take the median of each list, then divide.",
+        ),
+        Wrong(
+            {"np.median(gpu_times)": "np.mean(gpu_times)"}, "One slow run distorts a mean. Use the median."
+        ),
+        Wrong(
+            {"np.median(cpu_times)": "np.mean(cpu_times)"}, "One slow run distorts a mean. Use the median."
+        ),
     ],
     right=[
         "import statistics\n\ndef typical_speedup(cpu, gpu):\n"
@@ -404,6 +478,32 @@ lesson.exercise(
         Wrong(
             {"math.floor": "round"},
             "`round` may go up, which costs a step too many. Round down, then add one.",
+        ),
+        Wrong(
+            {"math.floor(transfer / (cpu - gpu)) + 1": "transfer / (cpu - gpu)"},
+            "That is the point where the two draw level. Return the first whole number of steps after it.",
+        ),
+        Wrong(
+            {"math.floor(transfer / (cpu - gpu)) + 1": "transfer / (cpu - gpu) + 1"},
+            "Steps are whole numbers. Round down before you add one.",
+        ),
+        Wrong(
+            {"math.floor": "math.ceil"},
+            "Rounding up and adding one is a step too many. Round down, then add one.",
+        ),
+        Wrong(
+            {"transfer /": "2 * transfer /"},
+            "`transfer` already covers the way there and back. Count it once.",
+        ),
+        Wrong({"(cpu - gpu)": "cpu"}, "A step does not save all of `cpu`, only `cpu - gpu`."),
+        Wrong({"(cpu - gpu)": "gpu"}, "Divide by what one step saves, which is `cpu - gpu`."),
+        Wrong({"return None": "return 0"}, "When the move never pays, return `None`."),
+        Wrong({"return None": "return -1"}, "When the move never pays, return `None`."),
+        Wrong({"return None": "return math.inf"}, "When the move never pays, return `None`."),
+        Wrong({"gpu >= cpu": "gpu + transfer >= cpu"}, "The transfer is paid once, not in every step."),
+        Wrong(
+            {"math.floor(transfer / (cpu - gpu)) + 1": "round(transfer / (cpu - gpu))"},
+            "`round` gives the step nearest to the tie. You need the first one after it.",
         ),
     ],
     right=[
@@ -456,6 +556,30 @@ lesson.exercise(
             {"max(operations / peak, nbytes / bandwidth)": "nbytes / bandwidth"},
             "The arithmetic takes time too.",
         ),
+        Wrong(
+            {"operations / peak, nbytes / bandwidth": "peak / operations, bandwidth / nbytes"},
+            "Both fractions are upside down. A time is the amount divided by the rate.",
+        ),
+        Wrong(
+            {"operations / peak, nbytes / bandwidth": "operations * peak, nbytes * bandwidth"},
+            "A time is the amount divided by the rate, not multiplied by it.",
+        ),
+        Wrong(
+            {"operations / peak, nbytes / bandwidth": "operations / bandwidth, nbytes / peak"},
+            "The rates are swapped: `peak` goes with the operations, and `bandwidth` with the bytes.",
+        ),
+        Wrong(
+            {"operations / peak, nbytes / bandwidth": "operations // peak, nbytes // bandwidth"},
+            "`//` rounds down to whole seconds. Divide with `/`.",
+        ),
+        Wrong(
+            {"max(operations / peak, nbytes / bandwidth)": "(operations / peak + nbytes / bandwidth) / 2"},
+            "The slower of the two decides, not their average.",
+        ),
+        Wrong(
+            {"max(operations / peak, nbytes / bandwidth)": "(operations + nbytes) / (peak + bandwidth)"},
+            "Operations and bytes cannot be added up. Work out the time for each, and take the longer.",
+        ),
     ],
     right=[
         "def shortest_time(work, size, peak, bandwidth):\n"
@@ -470,7 +594,11 @@ def try_collatz_step(torch, collatz_step, n):
     there = n.to("sim")
     with torch.cuda.counting() as counts:
         result = collatz_step(there)
-    require(not counts.synchronizations, "The CPU had to wait for the device. It should not need to.")
+    require(
+        not counts.synchronizations,
+        "The CPU has to wait for the device. An `if`, `.tolist()` and indexing with a mask all do "
+        "that, and `torch.where` does not.",
+    )
     return result.cpu()
 
 
@@ -512,6 +640,26 @@ lesson.exercise(
         Wrong(
             "def collatz_step(n):\n    return n // 2 if n % 2 == 0 else 3 * n + 1",
             "Python's `if` makes one choice for the whole tensor. `torch.where` makes one for each value.",
+        ),
+        Wrong(
+            """
+            def collatz_step(n):
+                out = 3 * n + 1
+                out[n % 2 == 0] = n[n % 2 == 0] // 2
+                return out
+            """,
+            "The CPU has to wait for the device. An `if`, `.tolist()` and indexing with a mask all do "
+            "that, and `torch.where` does not.",
+        ),
+        Wrong(
+            "def collatz_step(n):\n"
+            "    n = torch.where(n % 2 == 0, n // 2, n)\n"
+            "    return torch.where(n % 2 == 1, 3 * n + 1, n)",
+            "The second test sees the halved values, so some take both steps. Test the original `n` once.",
+        ),
+        Wrong({"3 * n + 1": "3 * n"}, "The odd values lack their `+ 1`."),
+        Wrong(
+            {"n % 2 == 0": "n % 2"}, "The condition has to be a mask of truth values. Compare: `n % 2 == 0`."
         ),
     ],
     right=["def collatz_step(n):\n    odd = n % 2\n    return odd * (3 * n + 1) + (1 - odd) * (n // 2)"],
@@ -572,8 +720,40 @@ lesson.exercise(
             {"block * block_size + thread": "block + thread"},
             "Each earlier block covers `block_size` values.",
         ),
-        Wrong({"out[i] = x[i]": "out[:] = x"}, "Every thread does the whole job. Each should do one value."),
+        Wrong(
+            {"out[i] = x[i]": "out[:] = x"}, "One thread wrote several values. Each should write one at most."
+        ),
         Wrong({"x[i] ** 2": "x[i] * 2"}, "That doubles each value. The power is `**`."),
+        Wrong(
+            {"block * block_size + thread": "thread * block_size + block"},
+            "`block` and `thread` are swapped. It is each earlier block that covers `block_size` values.",
+        ),
+        Wrong(
+            {"block * block_size + thread": "block * thread"},
+            "The position is the start of the block, `block * block_size`, plus `thread`.",
+        ),
+        Wrong(
+            {"block * block_size + thread": "block * block_size"},
+            "All the threads of a block work on its first value. Add `thread`.",
+        ),
+        Wrong(
+            {"i < len(x)": "i < block_size"},
+            "Only the first block gets past the guard. Compare with the length of `x`.",
+        ),
+        Wrong(
+            {"i < len(x)": "thread < len(x)"},
+            "The guard tests `thread`. It is the position in `x` that must not run off the end.",
+        ),
+        Wrong(
+            {"out[i] = x[i] ** 2": "return x[i] ** 2"},
+            "Nothing is written into `out`. A kernel's result goes there: `out[i] = ...`.",
+        ),
+        Wrong({"x[i] ** 2": "x[i]"}, "The values are copied, but not squared."),
+        Wrong({"x[i] ** 2": "i**2"}, "That squares the position. Square the value there, `x[i]`."),
+        Wrong(
+            {"out[i] = x[i] ** 2": "out[i : i + block_size] = x[i : i + block_size] ** 2"},
+            "One thread wrote several values. Each should write one at most.",
+        ),
     ],
     right=[
         """

@@ -41,6 +41,34 @@ lesson.exercise(
             "temperatures = torch.tensor([[11.5, 9.0], [18.0, 16.5], [14.5, 12.0]])",
             "Your days run down the columns. Each inner list is a row, so it should hold one day.",
         ),
+        Wrong(
+            "temperatures = torch.tensor([[9.0, 16.5, 12.0], [11.5, 18.0, 14.5]])",
+            "The days are swapped. Monday's row comes first.",
+        ),
+        Wrong(
+            "temperatures = torch.tensor([[[11.5, 18.0, 14.5], [9.0, 16.5, 12.0]]])",
+            "There is one pair of brackets too many, which adds a dimension.",
+        ),
+        Wrong(
+            "temperatures = torch.tensor([[[11.5, 18.0, 14.5]], [[9.0, 16.5, 12.0]]])",
+            "There is one pair of brackets too many, which adds a dimension.",
+        ),
+        Wrong(
+            "temperatures = [torch.tensor([11.5, 18.0, 14.5]), torch.tensor([9.0, 16.5, 12.0])]",
+            "Those are two tensors. Give both lists to one `torch.tensor`, inside an outer list.",
+        ),
+        Wrong(
+            "temperatures = torch.tensor([11.5, 18.0, 14.5])",
+            "That is Monday alone. Tuesday needs a row too.",
+        ),
+        Wrong(
+            "temperatures = torch.tensor([[11, 18, 14], [9, 16, 12]])",
+            "The half degrees are lost: this tensor holds whole numbers.",
+        ),
+        Wrong(
+            "temperatures = np.array([[11.5, 18.0, 14.5], [9.0, 16.5, 12.0]])",
+            "That is a NumPy array. `torch.tensor` makes a tensor from the same lists.",
+        ),
     ],
     right=["monday = [11.5, 18, 14.5]\ntemperatures = torch.tensor((monday, [9, 16.5, 12]))"],
 )
@@ -71,6 +99,30 @@ lesson.exercise(
             "nested_shape = (1, 3, 2)", "Count the items of the outermost list again: commas separate them."
         ),
         Wrong("nested_shape = 6", "6 is the number of elements. A shape has one size for each dimension."),
+        Wrong(
+            "nested_shape = (3, 2, 1)",
+            "The last two sizes are swapped. The innermost list, such as `[1, 2]`, is the last one.",
+        ),
+        Wrong(
+            "nested_shape = (2, 3)",
+            "Every level of brackets is a dimension, and the outermost one comes first.",
+        ),
+        Wrong(
+            "nested_shape = (3, 1)", "That stops one level early. The innermost lists are a dimension too."
+        ),
+        Wrong(
+            "nested_shape = (3, 1, 1, 2)",
+            "That is one dimension too many. Count the opening brackets before the first number.",
+        ),
+        Wrong(
+            "nested_shape = (1, 3, 1, 2)",
+            "That is one dimension too many. Count the opening brackets before the first number.",
+        ),
+        Wrong(
+            "nested_shape = (3, 2, 2)", "The middle size counts the lists inside `[[1, 2]]`, not the numbers."
+        ),
+        Wrong("nested_shape = (6,)", "6 is the number of elements. A shape has one size for each dimension."),
+        Wrong("nested_shape = 3", "That is one number. A shape has one size for each dimension."),
     ],
 )
 
@@ -118,6 +170,28 @@ lesson.exercise(
             {"torch.tensor(data)": "torch.tensor([data])"},
             "The extra brackets add a dimension. Pass `data` as it is.",
         ),
+        Wrong(
+            {"torch.tensor(data)": "torch.tensor(data).float()"},
+            "Whole numbers are turned into floats. Let `torch.tensor` choose the dtype.",
+        ),
+        Wrong(
+            {"torch.tensor(data)": "torch.tensor(data, dtype=torch.int64)"},
+            "Forcing integers cuts the fractions off other data. Let `torch.tensor` choose the dtype.",
+        ),
+        Wrong(
+            {"torch.tensor(data)": "torch.Tensor(data).long()"},
+            "`torch.Tensor`, with a capital, still reads a number as a size. No cast can repair that.",
+            mistake=1,
+        ),
+        Wrong(
+            {"torch.tensor(data)": "torch.Tensor(data).int()"},
+            "`torch.Tensor`, with a capital, still reads a number as a size. No cast can repair that.",
+            mistake=1,
+        ),
+        Wrong(
+            {"torch.tensor(data)": "torch.atleast_1d(torch.tensor(data))"},
+            "A single number gains a dimension. It should become a tensor of shape `()`.",
+        ),
     ],
     right=[{"torch.tensor(data)": "torch.as_tensor(data)"}],
 )
@@ -145,6 +219,27 @@ lesson.exercise(
             {"torch.arange(0, n + 1, 2)": "torch.linspace(0, n, n // 2 + 1)"},
             "`linspace` makes floats, and always ends on `n`, even an odd one. Count with `arange`.",
         ),
+        Wrong(
+            {"torch.arange(0, n + 1, 2)": "2 * torch.arange(n + 1)"},
+            "That doubles every number up to `n`, so it runs on to `2 * n`.",
+        ),
+        Wrong(
+            {"torch.arange(0, n + 1, 2)": "2 * torch.arange(n)"},
+            "That gives the first `n` even numbers. `n` is where they end, not how many there are.",
+        ),
+        Wrong({"0, n + 1": "1, n + 1"}, "Those are the odd numbers. Start at 0."),
+        Wrong(
+            {"torch.arange(0, n + 1, 2)": "torch.arange(n + 1) % 2 == 0"},
+            "That is a mask that says which numbers are even. Return the numbers themselves.",
+        ),
+        Wrong(
+            {"torch.arange(0, n + 1, 2)": "torch.linspace(0, n, 2)"},
+            "The third argument of `linspace` is a count, not a step. Count with `arange`.",
+        ),
+        Wrong(
+            {"torch.arange(0, n + 1, 2)": "torch.arange(n + 1)[torch.arange(n + 1) % 2]"},
+            "Zeros and ones pick positions 0 and 1. A mask holds truth values: compare with `== 0`.",
+        ),
     ],
     right=[{"torch.arange(0, n + 1, 2)": "2 * torch.arange(n // 2 + 1)"}],
 )
@@ -157,13 +252,22 @@ def try_uniform(torch, uniform, count, low, high):
         values.shape == (count,),
         f"The result should have shape ({count},), but it has {tuple(values.shape)}.",
     )
-    require(values.min() >= low or values.max() <= high, "The numbers pass both `low` and `high`.")
-    require(values.min() >= low, "Some of the numbers are below `low`.")
-    require(values.max() <= high, "Some of the numbers are above `high`.")
     require(values.is_floating_point(), "The result should hold floats, not only whole numbers.")
     require((values != values.round()).any(), "The result holds only whole numbers, and nothing in between.")
-    shares = [(values < low + (high - low) * part).float().mean().item() - part for part in (0.25, 0.5, 0.75)]
-    require(max(map(abs, shares)) < 0.04, "The numbers are not spread evenly between `low` and `high`.")
+    start, width = values.min().item(), (values.max() - values.min()).item()
+    shares = [(values < start + width * part).float().mean().item() - part for part in (0.25, 0.5, 0.75)]
+    require(
+        max(map(abs, shares)) < 0.04,
+        "The numbers are not spread evenly: some parts of their range get more than others.",
+    )
+    require(
+        0.98 < width / (high - low) < 1.0001,
+        "The numbers cover a range of the wrong width. Stretch `rand` by `high - low`.",
+    )
+    require(
+        low <= values.min() and values.max() <= high,
+        "The range has the right width, but does not start at `low`. Add `low` after the stretch.",
+    )
     again = uniform(count, low, high)
     require(not torch.equal(values, again), "Two calls give the same numbers.")
     is_shuffled = torch.equal(values.sort().values, again.sort().values)
@@ -193,11 +297,17 @@ lesson.exercise(
             {"torch.rand": "torch.randn"},
             "`randn` has no limits, so its numbers spill out of any range. Start from `rand`.",
         ),
-        Wrong({"(high - low)": "high"}, "The range is `high - low` wide, not `high` wide."),
-        Wrong({"(high - low) * ": ""}, "`rand` covers a width of only 1. Stretch it before you add `low`."),
+        Wrong(
+            {"(high - low)": "high"},
+            "The numbers cover a range of the wrong width. Stretch `rand` by `high - low`.",
+        ),
+        Wrong(
+            {"(high - low) * ": ""},
+            "The numbers cover a range of the wrong width. Stretch `rand` by `high - low`.",
+        ),
         Wrong(
             {"low + ": ""},
-            "The numbers must start at `low`. Stretch `rand` to a width of `high - low`, then add `low`.",
+            "The range has the right width, but does not start at `low`. Add `low` after the stretch.",
         ),
         Wrong(
             {"low + (high - low) * torch.rand(count)": "torch.linspace(low, high, count)"},
@@ -210,6 +320,34 @@ lesson.exercise(
         Wrong(
             {"(high - low) * torch.rand(count)": "torch.randint(int(high - low), (count,)).float()"},
             "`randint` draws whole numbers, and a cast adds no fractions. Start from `rand`.",
+        ),
+        Wrong(
+            {"low + (high - low) * torch.rand(count)": "torch.randint(int(low), int(high), (count,))"},
+            "The result should hold floats, not only whole numbers.",
+        ),
+        Wrong(
+            {"low + (high - low) * torch.rand(count)": "(low + (high - low) * torch.rand(count)).floor()"},
+            "The result holds only whole numbers, and nothing in between.",
+        ),
+        Wrong(
+            {
+                "low + (high - low) * torch.rand(count)": (
+                    "torch.linspace(low, high, count)[torch.randperm(count)]"
+                )
+            },
+            "Two calls give the same numbers, only in another order.",
+        ),
+        Wrong(
+            {"low + (high - low) * torch.rand(count)": "low + (high - low) * torch.rand(count, 1)"},
+            "The result has a second dimension. `rand` needs only the one size, `count`.",
+        ),
+        Wrong(
+            {"torch.rand(count)": "torch.rand(count) ** 2"},
+            "The numbers are not spread evenly: some parts of their range get more than others.",
+        ),
+        Wrong(
+            {"low + (high - low) * torch.rand(count)": "torch.rand(low, high, count)"},
+            "`rand` takes only sizes, and always lies between 0 and 1. Stretch and move its result.",
         ),
     ],
     right=[{"low + (high - low) * torch.rand(count)": "torch.empty(count).uniform_(low, high)"}],
@@ -247,6 +385,30 @@ lesson.exercise(
         Wrong(
             {"torch.full_like(x, 7)": "x.fill_(7)"},
             "`fill_` ends in an underscore: it overwrites `x` itself. Make a new tensor to fill.",
+        ),
+        Wrong(
+            {"torch.full_like(x, 7)": "torch.ones_like(x)"},
+            "The shape and the dtype are right, but these are ones. Make them sevens.",
+        ),
+        Wrong(
+            {"torch.full_like(x, 7)": "torch.zeros_like(x) * 7"},
+            "These are zeros, and 7 times 0 is still 0. Start from ones, or add.",
+        ),
+        Wrong(
+            {"torch.full_like(x, 7)": "x * 7"},
+            "That multiplies the values of `x` by 7. Only its shape and dtype should be used.",
+        ),
+        Wrong(
+            {"torch.full_like(x, 7)": "x + 7"},
+            "That adds 7 to the values of `x`. Only its shape and dtype should be used.",
+        ),
+        Wrong(
+            {"torch.full_like(x, 7)": "torch.full((len(x),), 7, dtype=x.dtype)"},
+            "`len(x)` is only the first size. The whole shape is `x.shape`.",
+        ),
+        Wrong(
+            {"torch.full_like(x, 7)": "torch.tensor(7, dtype=x.dtype)"},
+            "That is a single 7. The result needs the shape of `x`.",
         ),
     ],
     right=[
@@ -288,6 +450,13 @@ lesson.exercise(
         Wrong(
             "final_values = [10, 2, 3]", "It is the other way round: a clone is a copy, and a slice shares."
         ),
+        Wrong("final_values = [20, 20, 3]", "Only one element is written through `c`, and `b` is a copy."),
+        Wrong(
+            "final_values = [1, 2, 20]",
+            "`c` starts at `a[1]`, so `c[0]` is the middle element, not the last.",
+        ),
+        Wrong("final_values = [1, 20, 20]", "`c[0] = 20` writes one element, not the whole slice."),
+        Wrong("final_values = [20, 3]", "That is `c`. The question is about `a`, which has three elements."),
     ],
 )
 
@@ -322,10 +491,17 @@ lesson.exercise(
             "The tensor still shares the array's memory. `from_numpy`, `detach` and slices never copy.",
             mistake=2,
         ),
-        Wrong({"    x *= 2\n": "    x * 2\n"}, "`x * 2` makes a new tensor, and here nothing keeps it."),
+        Wrong(
+            {"    x *= 2\n": "    x * 2\n"},
+            "Nothing is doubled. `x * 2` makes a new tensor, which has to be kept or returned.",
+        ),
         Wrong(
             {"torch.tensor(array)": "array.copy()"},
             "The array is safe now, but the result is another array, not a tensor.",
+        ),
+        Wrong(
+            "def doubled(array):\n    return 2 * torch.tensor(array).float()",
+            "The array holds `float64`, and the tensor should keep that dtype.",
         ),
     ],
     right=["def doubled(array):\n    return torch.from_numpy(array) * 2"],
@@ -371,6 +547,21 @@ lesson.exercise(
         ),
         Wrong({".detach()": ""}, "`clone` copies the numbers, but the copy is still tracked."),
         Wrong({".detach().clone()": ""}, "That is `x` itself under another name: nothing was copied."),
+        Wrong(
+            {"x.detach().clone()": "x.tolist()"}, "That is a Python list. The snapshot should be a tensor."
+        ),
+        Wrong(
+            {"x.detach().clone()": "x.detach().numpy().copy()"},
+            "That is a NumPy array. The snapshot should be a tensor.",
+        ),
+        Wrong(
+            {"x.detach().clone()": "x.numpy()"},
+            "`numpy()` refuses a tracked tensor. Leave the graph with `detach()`, and copy with `clone()`.",
+        ),
+        Wrong(
+            {"x.detach().clone()": "x.requires_grad_(False).clone()"},
+            "That switches tracking off on the caller's `x`. `detach()` leaves `x` as it is.",
+        ),
     ],
     right=[{"x.detach().clone()": "x.clone().detach()"}, {"x.detach().clone()": "torch.tensor(x.tolist())"}],
 )

@@ -37,6 +37,23 @@ lesson.exercise(
         Wrong("parameter_count = 70", "Those are the weights. Each layer also has one bias per output."),
         Wrong("parameter_count = 84", "A layer has one bias per output, not one per input."),
         Wrong("parameter_count = 4", "There are 4 parameter tensors. Count the numbers in them."),
+        Wrong("parameter_count = 50", "That is the first layer alone. The second learns too."),
+        Wrong("parameter_count = 33", "That is the last layer alone. The first learns too."),
+        Wrong("parameter_count = 72", "A layer has one bias per output, not one in all."),
+        Wrong("parameter_count = 80", "The last layer has biases too, one per output."),
+        Wrong("parameter_count = 73", "The first layer has biases too, one per output."),
+        Wrong("parameter_count = 93", "ReLU learns nothing, so it adds no parameters."),
+        Wrong(
+            "parameter_count = 17",
+            "That counts the units. A `Linear` has a weight for every pair of an input and an output.",
+        ),
+        Wrong(
+            "parameter_count = 27",
+            "The sizes of a `Linear` multiply: it has a weight for every pair of an input and an output.",
+        ),
+        Wrong("parameter_count = 13", "Those are the biases. Each layer also has a matrix of weights."),
+        Wrong("parameter_count = 120", "Each layer has its own matrix. Count them one by one, and add."),
+        Wrong("parameter_count = 140", "A layer has one bias per output, not one per weight."),
     ],
 )
 
@@ -147,6 +164,36 @@ lesson.exercise(
             {"torch.relu": "torch.sigmoid"},
             "That puts a sigmoid between the layers. The task asks for a ReLU.",
         ),
+        Wrong(
+            {"torch.relu(self.first(x))": "self.first(torch.relu(x))"},
+            "The ReLU comes before the first layer. It belongs between the two.",
+        ),
+        Wrong({"torch.relu": "torch.tanh"}, "That puts a tanh between the layers. The task asks for a ReLU."),
+        Wrong(
+            {"Linear(hidden, outputs)": "Linear(inputs, outputs)"},
+            "The second layer takes what the first gives: `hidden` features.",
+            mistake=5,
+        ),
+        Wrong(
+            {
+                "Linear(inputs, hidden)": "Linear(hidden, inputs)",
+                "Linear(hidden, outputs)": "Linear(outputs, hidden)",
+            },
+            "The sizes are the wrong way round. `nn.Linear` takes the inputs first, then the outputs.",
+            mistake=5,
+        ),
+        Wrong(
+            {"self.second(torch.relu(self.first(x)))": "torch.relu(self.first(x))"},
+            "No gradient reaches one of the layers, so it could never learn.",
+        ),
+        Wrong(
+            {"def forward": "def foward"},
+            "The module has no method called `forward`. Check its spelling and its indentation.",
+        ),
+        Wrong(
+            {"self.first =": "first =", "self.second =": "second ="},
+            "The module has no parameters, so there would be nothing to train.",
+        ),
     ],
     right=[
         """
@@ -211,6 +258,34 @@ lesson.exercise(
         ),
         Wrong(
             {"x.shape[1]": "2"}, "That fits only data with 2 features. Read the count from `x`.", mistake=5
+        ),
+        Wrong(
+            {
+                "x.shape[1], 16), nn.ReLU(), nn.Linear(16, classes)": (
+                    "x.shape[1], 16), nn.ReLU(), nn.Linear(16, classes), nn.Softmax(1)"
+                )
+            },
+            "Each row adds up to 1. Return the raw scores: the loss applies its own softmax.",
+            mistake=21,
+        ),
+        Wrong(
+            {"x.shape[1]": "len(x)", "Linear(16, classes)": "Linear(16, 16), nn.Linear(16, classes)"},
+            "The first layer is sized by the number of samples. It needs the number of features, "
+            "`x.shape[1]`.",
+            mistake=5,
+        ),
+        Wrong(
+            {"x.shape[1]": "x.numel()"},
+            "`numel()` counts the features of all the samples together. One sample has `x.shape[1]`.",
+            mistake=5,
+        ),
+        Wrong(
+            {"x.shape[1]": "x.shape"}, "`x.shape` holds both sizes. The number of features is `x.shape[1]`."
+        ),
+        Wrong(
+            {"Linear(16, classes)": "Linear(classes, 16)"},
+            "The last layer's sizes are the wrong way round: the inputs come first.",
+            mistake=5,
         ),
     ],
     right=[{"x.shape[1], 16": "x.size(-1), 8", "Linear(16": "Linear(8"}],
@@ -278,6 +353,31 @@ lesson.exercise(
         Wrong(
             {"cross_entropy(scores,": "nll_loss(scores.softmax(dim=1),"},
             "The logarithm is missing: `nll_loss` takes log-probabilities. `cross_entropy` does it all.",
+        ),
+        Wrong(
+            {"entropy(scores,": "entropy(scores.argmax(dim=1).float(),"},
+            "`argmax` throws the scores away. Cross-entropy needs all of them.",
+        ),
+        Wrong(
+            {"cross_entropy(scores,": "nll_loss(scores,"},
+            "`nll_loss` takes log-probabilities, and these are raw scores. `cross_entropy` does it all.",
+        ),
+        Wrong(
+            {"entropy(scores,": "entropy(scores.sigmoid(),"},
+            "Cross-entropy takes the raw scores. Drop the sigmoid.",
+        ),
+        Wrong(
+            {"entropy(scores,": "entropy(scores.softmax(dim=0),"},
+            "Cross-entropy applies its own softmax. Pass the raw scores.",
+            mistake=21,
+        ),
+        Wrong(
+            {".long()": '.long(), reduction="sum"'},
+            "That adds up the rows' losses. Cross-entropy is their mean, which is the default.",
+        ),
+        Wrong(
+            {"labels.long()": "int(labels)"},
+            "Python's `int` takes one number. To cast a whole tensor, use `.long()`.",
         ),
     ],
     right=[
@@ -364,6 +464,29 @@ lesson.exercise(
             {"labels)\n    loss.b": "labels, reduction='sum')\n    loss.b"},
             "That adds up the rows' losses. Cross-entropy is their mean, which is the default.",
         ),
+        Wrong(
+            {"    return loss.item()": "    return loss.detach()"},
+            "That is still a tensor. The task asks for a Python number: `loss.item()`.",
+        ),
+        Wrong({"model(x)": "x"}, "The loss is taken of `x` itself. Run the model first: `model(x)`."),
+        Wrong(
+            {"model(x)": "model(x).argmax(dim=1).float()"},
+            "`argmax` throws the scores away, and has no gradient. Pass the raw scores.",
+        ),
+        Wrong(
+            {"labels)\n    loss.b": "labels).item()\n    loss.b"},
+            "`.item()` comes too early: a Python number has no `backward()`. Call it only when you return.",
+            mistake=18,
+        ),
+        Wrong(
+            {"nn.functional.cross_entropy": "nn.CrossEntropyLoss"},
+            "`nn.CrossEntropyLoss` is a class: build it, then call it, as in `nn.CrossEntropyLoss()(a, b)`.",
+        ),
+        Wrong(
+            {"cross_entropy": "nll_loss"},
+            "`nll_loss` takes log-probabilities, and these are raw scores. Use `cross_entropy`.",
+        ),
+        Wrong({"cross_entropy": "mse_loss"}, "The task asks for the cross-entropy, not the squared error."),
     ],
     right=[
         {
@@ -415,6 +538,26 @@ lesson.exercise(
         Wrong(
             {"argmax(dim=1)": "amax(dim=1)"},
             "No row counts as right. Compare each label with *where* the highest score is: `argmax`.",
+        ),
+        Wrong(
+            {".float().mean().item()": ".sum().item() / scores.numel()"},
+            "That divides by the number of scores. Divide by the number of rows.",
+        ),
+        Wrong(
+            {".float().mean().item()": ".sum().item() / scores.shape[1]"},
+            "That divides by the number of classes. Divide by the number of rows.",
+        ),
+        Wrong(
+            {".float().mean().item()": ".sum().item() // len(labels)"},
+            "`//` rounds the share down to 0. Divide with `/`.",
+        ),
+        Wrong(
+            {"scores.argmax(dim=1)": "scores"},
+            "The scores themselves are compared with the labels. Pick each row's class first, with `argmax`.",
+        ),
+        Wrong(
+            {"argmax(dim=1)": "max(dim=1)"},
+            "`max` with a `dim` gives a pair, of values and indices. `argmax` gives the classes alone.",
         ),
     ],
     right=[
@@ -485,6 +628,31 @@ lesson.exercise(
         Wrong(
             {"    model.train()\n": ""},
             "`eval()` lasts until you undo it. Call `model.train()` before returning.",
+        ),
+        Wrong(
+            {"    model.train()\n": "    model.train()\n    model.eval()\n"},
+            "The model was left in evaluation mode.",
+        ),
+        Wrong(
+            {"    model.eval()\n": "    model.eval()\n    model.train()\n"},
+            "Dropout was active while the model ran.",
+            mistake=20,
+        ),
+        Wrong(
+            {"    model.eval()\n": "    model.eval().requires_grad_(False)\n"},
+            "The model was left frozen, so it cannot learn.",
+        ),
+        Wrong(
+            {"    model.eval()\n": "    model.eval()\n    torch.set_grad_enabled(False)\n"},
+            "Autograd was left switched off, so training cannot go on.",
+        ),
+        Wrong(
+            {"model(x)": "model(x).softmax(dim=1)"},
+            "Those are probabilities. The task asks for the scores as they are.",
+        ),
+        Wrong(
+            {"model(x)": "model(x).argmax(dim=1)"},
+            "Those are the predicted classes. The task asks for the scores.",
         ),
     ],
     right=[
@@ -567,6 +735,32 @@ lesson.exercise(
             "Neither the model nor the optimiser has changed: `=` only moves a name. Call "
             "`load_state_dict` on each.",
         ),
+        Wrong(
+            {'    model.load_state_dict(checkpoint["model"])\n': ""},
+            "The caller's model has not changed. Copy the weights into it with `model.load_state_dict`.",
+        ),
+        Wrong(
+            {'return checkpoint["step"]': "return checkpoint"},
+            'That returns the whole checkpoint. Return its entry `"step"`.',
+        ),
+        Wrong(
+            {'return checkpoint["step"]': "return model"},
+            'The model is restored in place. What to return is the checkpoint\'s `"step"`.',
+        ),
+        Wrong({'["step"]': '["step"] + 1'}, "Return the step as it was saved, without adding 1."),
+        Wrong({'["optimiser"]': '["optimizer"]'}, 'The checkpoint\'s key is spelt `"optimiser"`, with an s.'),
+        Wrong(
+            {"torch.load(path)": "path"},
+            "`path` is only the file's name. `torch.load(path)` reads the checkpoint.",
+        ),
+        Wrong(
+            {"torch.load(path)": 'torch.load("no-such-checkpoint.pt")'},
+            "That opens a file of a fixed name. Open the one at `path`.",
+        ),
+        Wrong(
+            {'(checkpoint["optimiser"])': '(checkpoint["model"])'},
+            'The optimiser is given the model\'s weights. Its own state is under `"optimiser"`.',
+        ),
     ],
     right=[
         """
@@ -586,6 +780,12 @@ def rings(torch, count, inner_label):
     return torch.stack([radius * angle.cos(), radius * angle.sin()], dim=1), (is_outer + inner_label) % 2
 
 
+UNDERTRAINED = (
+    "The model can bend, but has not learned the rings. Check that its loss falls, then try a "
+    "larger learning rate, more steps or more hidden units."
+)
+
+
 def try_fit(torch, fit, x, labels):
     model = fit(x.clone(), labels.clone())
     require_module(torch, model)
@@ -600,7 +800,7 @@ def try_fit(torch, fit, x, labels):
     is_linear = torch.allclose(halfway, (scores + scores.flip(0)) / 2, atol=1e-4)
     require(not is_linear, "The model is linear, so its boundary is a straight line.")
     right = (scores.argmax(dim=1) == labels).float().mean().item()
-    require(right >= 0.95, f"The model does not reach 95% on new points.\nIt gets {right:.0%} of them right.")
+    require(right >= 0.95, f"{UNDERTRAINED}\nIt gets {right:.0%} of new points right, and needs 95%.")
 
 
 lesson.exercise(
@@ -636,10 +836,15 @@ lesson.exercise(
         ),
         Wrong(
             {"lr=0.05": "lr=1e-6"},
-            "The model can bend, but has not learned enough. Check that its loss falls, then try a larger "
-            "learning rate, more steps or more hidden units.",
+            UNDERTRAINED,
         ),
         Wrong({"Linear(16, 2)": "Linear(16, 3)"}, "Give one score for each of the two classes."),
+        Wrong({"return model": "return model(x)"}, "That returns a tensor. Return the trained model itself."),
+        Wrong(
+            {"Linear(16, 2)": "Linear(16, 2), nn.Softmax(0)"},
+            "The softmax runs over the samples. Drop it: cross-entropy takes the raw scores.",
+            mistake=21,
+        ),
     ],
     right=[
         {"nn.ReLU()": "nn.Tanh()", "Adam(model.parameters(), lr=0.05)": "SGD(model.parameters(), 0.3, 0.9)"}

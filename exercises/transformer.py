@@ -37,6 +37,35 @@ lesson.exercise(
         Wrong({'"".join': "list"}, 'That is a list of characters. `"".join(...)` makes it one string.'),
         Wrong({'"".join': '" ".join'}, "A space is a token like any other. Join with nothing in between."),
         Wrong({"vocabulary[token]": "str(token)"}, "Those are the numbers. Look each up in `vocabulary`."),
+        Wrong(
+            {"vocabulary[token]": "vocabulary[token - 1]"},
+            "Tokens count from 0, as a list does. Don't subtract 1.",
+        ),
+        Wrong(
+            {"vocabulary[token]": "chr(token)"},
+            "`chr` knows nothing of this vocabulary. Look each token up in `vocabulary`.",
+        ),
+        Wrong(
+            {"vocabulary[token]": "vocabulary.index(token)"},
+            "`index` goes from a character to its token. The other way is `vocabulary[token]`.",
+        ),
+        Wrong(
+            {'"".join(vocabulary[token] for token in tokens.tolist())': "vocabulary[tokens]"},
+            "A Python list takes one index at a time. Look the tokens up one by one.",
+        ),
+        Wrong(
+            {
+                (
+                    '"".join(vocabulary[token] for token in tokens.tolist())'
+                ): "str([vocabulary[token] for token in tokens.tolist()])"
+            },
+            '`str` of a list shows its brackets and commas. `"".join(...)` glues the characters together.',
+        ),
+        Wrong(
+            {"tokens.tolist()": "range(len(tokens))"},
+            "That looks up the positions 0, 1, 2, ... Look up the tokens themselves.",
+        ),
+        Wrong({'"".join': '",".join'}, "Join with nothing in between."),
     ],
     right=[
         """
@@ -99,6 +128,35 @@ lesson.exercise(
             {"tokens[positions + 1]": "tokens[positions].roll(-1, 1)"},
             "A row's last target wraps round to its first token. It should be the text's next one.",
         ),
+        Wrong(
+            {"tokens[positions], tokens[positions + 1]": "positions, positions + 1"},
+            "Those are the positions. Index `tokens` with them.",
+        ),
+        Wrong(
+            {"starts.unsqueeze(1)": "starts"},
+            "Two rows are added element by element. Make `starts` a column, with `unsqueeze(1)`.",
+            mistake=4,
+        ),
+        Wrong(
+            {"starts.unsqueeze(1)": "starts.unsqueeze(0)"},
+            "Two rows are added element by element. Make `starts` a column, with `unsqueeze(1)`.",
+            mistake=4,
+        ),
+        Wrong(
+            {"positions + 1": "positions - 1"}, "Each target is the token before. It should be the one after."
+        ),
+        Wrong(
+            {"positions + 1": "positions + length"},
+            "The targets lie a whole row further on. Each is just one place later.",
+        ),
+        Wrong(
+            {"tokens[positions + 1]": "tokens[positions][:, 1:]"},
+            "The targets are one short. The last comes from the text, just after the row's end.",
+        ),
+        Wrong(
+            {"starts.unsqueeze(1) + torch.arange(length)": "starts + torch.arange(length).unsqueeze(1)"},
+            "Each start has a column. It should have a row, so it is `starts` that gets the `unsqueeze(1)`.",
+        ),
     ],
     right=[
         """
@@ -127,6 +185,28 @@ lesson.exercise(
         Wrong("guessing_loss = 0.02", "That is the probability. The loss is minus its logarithm."),
         Wrong("guessing_loss = 5.644", "That uses the logarithm to base 2. PyTorch uses the natural one."),
         Wrong("guessing_loss = -3.912", "That is the log-probability. The loss is minus that, so positive."),
+        Wrong("guessing_loss = 1.699", "That uses the logarithm to base 10. PyTorch uses the natural one."),
+        Wrong("guessing_loss = 50", "That is the number of choices. The loss is its logarithm."),
+        Wrong(
+            "guessing_loss = 0.98",
+            "That is the chance of a wrong guess. The loss is minus the logarithm of the right one's.",
+        ),
+        Wrong(
+            "guessing_loss = 0.0782",
+            "That is one term of the entropy. The loss is minus the logarithm of 1/50, with no factor.",
+        ),
+        Wrong(
+            "guessing_loss = 0.08",
+            "That is one term of the entropy. The loss is minus the logarithm of 1/50, with no factor.",
+        ),
+        Wrong("guessing_loss = 0.693", "That is a blind guess between two tokens. Here there are 50."),
+        Wrong("guessing_loss = 0.69", "That is a blind guess between two tokens. Here there are 50."),
+        Wrong("guessing_loss = 3.9", "That is close. Give two decimals."),
+        Wrong("guessing_loss = 4", "That is close. Give two decimals."),
+        Wrong(
+            "guessing_loss = 0",
+            "A loss of 0 means certainty of the right token. This model gives it only 1/50.",
+        ),
     ],
     right=["import math\nguessing_loss = math.log(50)", "guessing_loss = 3.91"],
 )
@@ -178,6 +258,35 @@ lesson.exercise(
         Wrong(
             {"scores.flatten(0, 1), targets.flatten()": "scores, targets"},
             "`cross_entropy` looks for the classes in dimension 1. Flatten the first two dimensions.",
+        ),
+        Wrong(
+            {".mean(dim=0)": ".mean()"},
+            "That is one loss for everything. Average over the batch alone, dimension 0.",
+        ),
+        Wrong(
+            {".view(targets.shape).mean(dim=0)": ""},
+            "Those are the losses of all the positions, in one row. Fold them to `(N, T)`, and average.",
+        ),
+        Wrong(
+            {', reduction="none"': ""},
+            'By default `cross_entropy` returns one mean. Ask for every loss, with `reduction="none"`.',
+        ),
+        Wrong(
+            {
+                "scores.flatten(0, 1), targets.flatten()": (
+                    "scores.reshape(len(scores), scores.shape[2], -1), targets"
+                )
+            },
+            "`reshape` gives the right shape but scrambles the scores. Swapping dimensions is a `transpose`.",
+            mistake=3,
+        ),
+        Wrong(
+            {"targets.flatten()": "targets"},
+            "The scores are flattened, but the targets are not. Flatten both.",
+        ),
+        Wrong(
+            {"scores.flatten(0, 1)": "scores.flatten()"},
+            "That flattens the classes away too. Join only the first two dimensions.",
         ),
     ],
     right=[
@@ -245,6 +354,43 @@ lesson.exercise(
             },
             "Scale the scores before the softmax. Scaled after it, the rows no longer sum to 1.",
         ),
+        Wrong(
+            {"queries.shape[-1] ** 0.5": "torch.sqrt(queries.shape[-1])"},
+            "`torch.sqrt` needs a tensor, and the width is a plain number. Use `** 0.5`.",
+        ),
+        Wrong({"** 0.5": "** 2"}, "That divides by the square of the width. Divide by its square root."),
+        Wrong(
+            {"shape[-1]": "shape[0]"},
+            "That scales by the size of the batch. The width is the last dimension.",
+        ),
+        Wrong(
+            {"dim=-1": "dim=0"},
+            "The softmax runs over the batch. Each query's row should sum to 1: use the last dimension.",
+        ),
+        Wrong(
+            {"scores.softmax(dim=-1)": "scores / scores.sum(dim=-1, keepdim=True)"},
+            "Dividing by the sum leaves negative weights. Probabilities come from a softmax.",
+        ),
+        Wrong(
+            {"scores.softmax(dim=-1)": "scores.sigmoid()"},
+            "A sigmoid treats each score alone, so a row does not sum to 1. Use a softmax.",
+        ),
+        Wrong(
+            {"keys.transpose(-2, -1)": "keys"},
+            "The inner sizes do not match. Swap the last two dimensions of `keys`.",
+        ),
+        Wrong(
+            {"keys.transpose(-2, -1)": "keys.transpose(0, 1)"},
+            "That swaps the batch with the positions. Swap the last two dimensions.",
+        ),
+        Wrong(
+            {" @ keys.transpose(-2, -1)": " * keys"},
+            "`*` multiplies element by element. Every query has to meet every key: use `@`.",
+        ),
+        Wrong(
+            {"queries @ keys.transpose(-2, -1)": "queries.transpose(-2, -1) @ keys"},
+            "That pairs features with features. It is `keys` that needs transposing.",
+        ),
     ],
     right=[
         """
@@ -304,6 +450,36 @@ lesson.exercise(
             {"masked_fill(": "masked_fill_("},
             "That writes into the caller's `scores`. `masked_fill`, with no underscore, makes a copy.",
         ),
+        Wrong(
+            {"-torch.inf": "torch.inf"},
+            "`+inf` gives the future all the weight, and makes NaN. Use `-torch.inf`.",
+        ),
+        Wrong({"-torch.inf": "1e-9"}, "A score of 0 still gets weight, since exp(0) is 1. Use `-torch.inf`."),
+        Wrong({"-torch.inf": "-1"}, "A score of -1 still gets weight. Use `-torch.inf`."),
+        Wrong(
+            {".masked_fill(future, -torch.inf)": ""},
+            "Nothing is hidden. Fill the future with `-torch.inf` before the softmax, and keep the result.",
+        ),
+        Wrong(
+            {" > ": " <= "},
+            "That hides what may be seen and shows the future. The mask is the wrong way round.",
+        ),
+        Wrong(
+            {
+                (
+                    "masked_fill(future, -torch.inf).softmax(dim=-1)"
+                ): "softmax(dim=-1).masked_fill(future, -torch.inf)"
+            },
+            "The mask comes after the softmax, so the weights hold `-inf`. Mask first.",
+        ),
+        Wrong(
+            {"masked_fill(future,": "masked_fill(future.float(),"},
+            "A mask has to hold truth values. Add `.bool()`, or make it with a comparison.",
+        ),
+        Wrong(
+            {"scores.masked_fill(future, -torch.inf)": "(scores + future * -torch.inf)"},
+            "`0 * inf` is NaN, so the visible scores are spoilt too. Use `masked_fill`.",
+        ),
     ],
     right=[
         """
@@ -350,6 +526,35 @@ lesson.exercise(
             {"heads, width // heads).transpose(1, 2)": "width // heads, heads).permute(0, 3, 1, 2)"},
             "That deals the features out in turn. Each head should get neighbouring features.",
         ),
+        Wrong(
+            {".transpose(1, 2)": ".transpose(2, 3)"},
+            "That swaps the heads with their features. It is `T` that they change places with.",
+        ),
+        Wrong(
+            {".transpose(1, 2)": ".transpose(0, 1)"},
+            "That swaps the batch with the positions. Swap dimensions 1 and 2.",
+        ),
+        Wrong(
+            {".transpose(1, 2)": ".permute(2, 0, 1, 3)"},
+            "The heads are in front of the batch. They belong between it and `T`.",
+        ),
+        Wrong(
+            {
+                (
+                    "x.view(N, T, heads, width // heads).transpose(1, 2)"
+                ): "x.transpose(1, 2).reshape(N, heads, T, -1)"
+            },
+            "Transposed before the split, the features and the positions get mixed. Split first.",
+            mistake=3,
+        ),
+        Wrong(
+            {"N, T, heads, width // heads": "N, heads, T, width // heads"},
+            "The `view` still cuts in the wrong order. Split to `(N, T, heads, ...)`, then transpose.",
+            mistake=3,
+        ),
+        Wrong(
+            {"width // heads": "width / heads"}, "`/` gives a float, and a size must be an `int`. Use `//`."
+        ),
     ],
     right=["def split_heads(x, heads):\n    return torch.stack(x.chunk(heads, dim=-1), dim=1)"],
 )
@@ -371,7 +576,8 @@ def try_block(torch, Block, x):
             output.sum(), [n.weight for n in norms], retain_graph=True, allow_unused=True
         )
         require(
-            all(grad is not None for grad in used), "One `LayerNorm` is never used. Each part has its own."
+            all(grad is not None for grad in used),
+            "One `LayerNorm` is never used: `norm1` goes before `attend`, and `norm2` before `think`.",
         )
     return output
 
@@ -421,12 +627,72 @@ lesson.exercise(
         ),
         Wrong(
             {"self.norm2(x)": "self.norm1(x)"},
-            "Each part needs its own norm: `norm1` before `attend`, and `norm2` before `think`.",
+            "One `LayerNorm` is never used: `norm1` goes before `attend`, and `norm2` before `think`.",
         ),
         Wrong(
             {"attend(self.norm1(": "attend(self.norm2(", "think(self.norm2(": "think(self.norm1("},
             "The norms are swapped: `norm1` goes with `attend`, and `norm2` with `think`.",
         ),
+        Wrong(
+            {"x = x + self.attend": "x = self.attend"},
+            "The first shortcut is missing: what `attend` gives should be added to `x`.",
+        ),
+        Wrong(
+            {"return x + self.think": "return self.think"},
+            "The second shortcut is missing: what `think` gives should be added to `x`.",
+        ),
+        Wrong(
+            {
+                "x = x + self.attend(self.norm1(x))": "x = self.norm1(x)\n        x = x + self.attend(x)",
+                "return x + self.think(self.norm2(x))": "x = self.norm2(x)\n        return x + self.think(x)",
+            },
+            "The normalised copy replaces `x`, so it is what the shortcut carries. Only a part's input "
+            "is normalised.",
+        ),
+        Wrong(
+            {"x = x + self.attend(self.norm1(x))": "x = self.norm1(x)\n        x = x + self.attend(x)"},
+            "The normalised copy replaces `x`, so it is what the shortcut carries. Only a part's input "
+            "is normalised.",
+        ),
+        Wrong(
+            {"return x + self.think(self.norm2(x))": "x = self.norm2(x)\n        return x + self.think(x)"},
+            "The normalised copy replaces `x`, so it is what the shortcut carries. Only a part's input "
+            "is normalised.",
+        ),
+        Wrong(
+            {"x = x + self.attend": "y = x + self.attend", "think(self.norm2(x))": "think(self.norm2(y))"},
+            "The second shortcut adds the block's first input, so what attention found is dropped from it.",
+        ),
+        Wrong(
+            {"x = x + self.attend": "y = self.attend", "think(self.norm2(x))": "think(self.norm2(y))"},
+            "One shortcut spans both parts. Each part needs its own.",
+        ),
+        Wrong(
+            {
+                "x = x + self.attend": "y = self.attend",
+                "return x + self.think(self.norm2(x))": "return x + y + self.think(self.norm2(y))",
+            },
+            "`think` is given what `attend` gave, alone. It should get the sum with `x`.",
+        ),
+        Wrong(
+            {
+                "attend(self.norm1(x))": "norm1(self.attend(x))",
+                "think(self.norm2(x))": "norm2(self.think(x))",
+            },
+            "The norms come after the parts. Each belongs before its part.",
+        ),
+        Wrong(
+            {
+                "attend(self.norm1(x))": "think(self.norm2(x)) + 0",
+                "return x + self.think(self.norm2(x))": "return x + self.attend(self.norm1(x))",
+            },
+            "The parts are in the wrong order: `attend` comes first.",
+        ),
+        Wrong(
+            {"self.norm1(x)": "x", "self.norm2(x)": "x"},
+            "One `LayerNorm` is never used: `norm1` goes before `attend`, and `norm2` before `think`.",
+        ),
+        Wrong({"return x +": "x +"}, "`forward` returns nothing. Is its `return` missing?"),
     ],
     right=[
         BLOCK.format(
@@ -487,13 +753,18 @@ lesson.exercise(
     ],
     wrong=[
         Wrong(
-            {"scores[0, -1]": "scores[0, 0]"}, "Position 0 predicts the second token. Use the last position."
+            {"scores[0, -1]": "scores[0, 0]"},
+            "That choice comes from position 0, which predicts the second token. Use only the last "
+            "position's scores.",
         ),
         Wrong(
             {"tokens[-context:]": "tokens[:context]"},
             "The model keeps rereading the beginning. Give it the *last* `context` tokens.",
         ),
-        Wrong({"tokens[-context:]": "tokens"}, "The text outgrows the model. Pass only `tokens[-context:]`."),
+        Wrong(
+            {"tokens[-context:]": "tokens"},
+            "The model got more than `context` tokens. Give it only the last ones.",
+        ),
         Wrong(
             {"tokens[-context:]": "prompt[-context:]"},
             "The model only ever sees the prompt, so it repeats one choice. Feed it what it has written.",
@@ -510,6 +781,41 @@ lesson.exercise(
             {"cat([tokens,": "cat([tokens[-context:],"},
             "The start of the text got lost. Shorten what the model reads, and keep the whole sequence.",
         ),
+        Wrong(
+            {"scores[0, -1].argmax()": "torch.multinomial(scores[0, -1].softmax(0), 1)[0]"},
+            "That draws a token at random. Take the most likely one, with `argmax`.",
+        ),
+        Wrong({".argmax()": ".max()"}, "`max` gives the best score. The token is *where* it is: `argmax`."),
+        Wrong({".argmax()": ".argmin()"}, "`argmin` picks the least likely token."),
+        Wrong(
+            {"tokens[-context:].unsqueeze(0)": "tokens[-context:]"},
+            "The model takes a batch, shape `(1, T)`. Add a dimension with `unsqueeze(0)`.",
+        ),
+        Wrong(
+            {"tokens[-context:]": "tokens[-1:]"},
+            "The model sees only the last token. Give it the last `context` tokens.",
+        ),
+        Wrong(
+            {"tokens[-context:].unsqueeze(0)": "tokens.unsqueeze(0)[-context:]"},
+            "The model got more than `context` tokens. Give it only the last ones.",
+        ),
+        Wrong(
+            {"[tokens, best.unsqueeze(0)]": "[best.unsqueeze(0), tokens]"},
+            "The new token is put in front. Append it.",
+        ),
+        Wrong(
+            {"[tokens, best.unsqueeze(0)]": "[prompt, best.unsqueeze(0)]"},
+            "Each new token replaces the one before. Append it to the sequence so far, not to the prompt.",
+        ),
+        Wrong(
+            {"torch.cat([tokens, best.unsqueeze(0)])": "tokens + best"},
+            "`+` adds to every token of a tensor. To append, use `torch.cat`.",
+        ),
+        Wrong(
+            {"range(count)": "range(count - len(prompt))"},
+            "`count` is the number of new tokens, not the length of the whole sequence.",
+        ),
+        Wrong({"range(count)": "range(1)"}, "Only one token is added. Repeat `count` times."),
     ],
     right=[
         """

@@ -56,6 +56,8 @@ lesson.exercise(
         Wrong("which_worker = 2", "Workers take turns at whole batches, not samples, and both count from 0."),
         Wrong("which_worker = 4", "That is the number of the batch. The workers are 0, 1 and 2."),
         Wrong("which_worker = 0", "Worker 0 makes batches 0 and 3, which end at index 15."),
+        Wrong("which_worker = 3", "There is no worker 3. The three workers have the ids 0, 1 and 2."),
+        Wrong("which_worker = 5", "The workers are 0, 1 and 2, and they take turns at whole batches."),
     ],
 )
 
@@ -102,7 +104,8 @@ lesson.exercise(
         ),
         Wrong(
             {"max(load / workers, step)": "load / workers"},
-            "With many workers, batches pile up unused. An epoch can't be shorter than its training steps.",
+            "Workers only load. Every training step still runs in the main process, so an epoch can't "
+            "be shorter than its steps.",
         ),
         Wrong(
             {"(load + step)": "max(load, step)"},
@@ -119,6 +122,47 @@ lesson.exercise(
         Wrong(
             {"workers == 0": "workers <= 1"},
             "Even one worker loads while the loop trains. Only with none do the times add.",
+        ),
+        Wrong(
+            {"max(load / workers, step)": "max(load, step)"},
+            "The workers share the loading, so a batch is ready every `load / workers` seconds.",
+        ),
+        Wrong(
+            {"max(load / workers, step)": "step"},
+            "With few workers, the loading is the slower side, and sets the pace.",
+        ),
+        Wrong(
+            {"load / workers": "load * workers"},
+            "More workers make the loading quicker: divide by their number.",
+        ),
+        Wrong({"batches *": ""}, "That is the time of one batch. Multiply by `batches`."),
+        Wrong(
+            {"(load + step)": "step"},
+            "With no workers, the loop does the loading itself, and that takes time too.",
+        ),
+        Wrong(
+            "def epoch_seconds(batches, load, step, workers):\n    return batches * (load + step)",
+            "That is the time with no workers. With some, the loading is shared, and overlaps the training.",
+        ),
+        Wrong(
+            {
+                "return batches * max(load / workers, step)": (
+                    "return load + batches * max(load / workers, step)"
+                )
+            },
+            "The task leaves out the wait for the first batch.",
+        ),
+        Wrong(
+            "def epoch_seconds(batches, load, step, workers):\n"
+            "    return batches * (load + step) / (workers + 1)",
+            "Workers only load. Every training step still runs in the main process, so an epoch can't "
+            "be shorter than its steps.",
+        ),
+        Wrong(
+            "def epoch_seconds(batches, load, step, workers):\n"
+            "    return batches * (load / (workers + 1) + step)",
+            "The main process does not share the loading with its workers, and their loading overlaps "
+            "its training.",
         ),
     ],
     right=[
@@ -208,6 +252,66 @@ lesson.exercise(
             {"start = clock()": "loader = iter(loader)\n    start = clock()"},
             "`iter(loader)` starts the workers, and that is waiting too. Read the clock before it.",
         ),
+        Wrong(
+            {"1 - training / (clock() - start)": "(clock() - start - training) / training"},
+            "That divides the waiting by the training time. Divide it by the whole time.",
+        ),
+        Wrong(
+            {"1 - training / (clock() - start)": "1 - training / clock()"},
+            "A clock does not start at 0. The whole time is the difference between two readings.",
+        ),
+        Wrong(
+            {"1 - training / (clock() - start)": "100 * (1 - training / (clock() - start))"},
+            "That is a percentage. Return the fraction, from 0 to 1.",
+        ),
+        Wrong({"step(batch)": "step(loader)"}, "Call `step(batch)` exactly once on each batch of `loader`."),
+        Wrong(
+            """
+            def waiting_share(loader, step, clock):
+                start, waited = clock(), 0
+                for batch in loader:
+                    before = clock()
+                    waited += clock() - before
+                    step(batch)
+                return waited / (clock() - start)
+            """,
+            "No waiting is measured. It happens in the `for` line itself, before the loop's body starts.",
+        ),
+        Wrong(
+            """
+            def waiting_share(loader, step, clock):
+                start, waited = clock(), 0
+                for batch in loader:
+                    waited += clock() - start
+                    step(batch)
+                return waited / (clock() - start)
+            """,
+            "Each wait is measured from the start of the epoch. Measure it from the end of the step before.",
+        ),
+        Wrong(
+            """
+            def waiting_share(loader, step, clock):
+                start, training = clock(), 0
+                for batch in loader:
+                    step(batch)
+                    training += clock() - start
+                return 1 - training / (clock() - start)
+            """,
+            "Each step is measured from the start of the epoch. Read the clock just before it too.",
+        ),
+        Wrong(
+            """
+            def waiting_share(loader, step, clock):
+                total = training = 0
+                for batch in loader:
+                    before = clock()
+                    step(batch)
+                    training += clock() - before
+                    total += clock() - before
+                return 1 - training / total
+            """,
+            "No waiting is measured. It happens in the `for` line itself, before the loop's body starts.",
+        ),
     ],
     right=[
         """
@@ -241,6 +345,21 @@ lesson.exercise(
             "samples_ahead = 96",
             "That is one batch for each worker. Each prepares `prefetch_factor` of them.",
         ),
+        Wrong("samples_ahead = 32", "That is one batch. Each worker prepares `prefetch_factor` of them."),
+        Wrong(
+            "samples_ahead = 4",
+            "`prefetch_factor` counts batches, for each worker. The question is about samples.",
+        ),
+        Wrong(
+            "samples_ahead = 224",
+            "Each worker has `prefetch_factor` batches of its own, so the two numbers multiply.",
+        ),
+        Wrong("samples_ahead = 416", "The batch that the loop is training on is not ahead of it."),
+        Wrong("samples_ahead = 512", "There are three workers. The main process prepares nothing ahead."),
+        Wrong(
+            "samples_ahead = 192",
+            "That is the default of 2 batches for each worker. Here `prefetch_factor` is 4.",
+        ),
     ],
 )
 
@@ -255,9 +374,21 @@ def try_lines(torch, Lines, count, workers):
             shares.append(list(copied))
             later += copied
     seen = [line for share in shares for line in share]
-    require(len(seen) != workers * count, f"With {workers} workers, every line comes {workers} times.")
-    require(len(seen) == len(set(seen)), f"With {workers} workers, some lines come more than once.")
-    require(set(seen) == set(lines), f"With {workers} workers and {count} lines, some lines never come.")
+    require(
+        len(seen) != workers * count,
+        "Every worker still yields the whole stream. Call `get_worker_info()` inside `__iter__` "
+        "(in `__init__` there is no worker yet), and yield only that worker's share.",
+    )
+    require(
+        len(seen) == len(set(seen)),
+        "The workers' shares overlap. Each must start at its own `id`, and step by `num_workers`.",
+    )
+    require(
+        set(seen) == set(lines),
+        "Some lines belong to no worker. The shares have to cover them all, even if they don't "
+        "divide evenly."
+        f"\nThere were {workers} workers and {count} lines.",
+    )
     require(all(shares), "A worker has nothing to do. Give each a share.")
     require(sorted(later) == sorted(lines), "Workers that stay alive lose lines in their second epoch.")
     return {"the stream without workers": list(Lines(lines))}
@@ -321,11 +452,13 @@ lesson.exercise(
                     "len(self.lines) // info.num_workers]"
                 )
             },
-            "Some lines belong to no worker. Mind the ones left over when they don't divide evenly.",
+            "Some lines belong to no worker. The shares have to cover them all, even if they don't "
+            "divide evenly.",
         ),
         Wrong(
             {"return iter(self.lines[": "yield from iter(self.lines["},
-            "A function with a `yield` hands out nothing by `return`. Use `yield from` in both branches.",
+            "With no workers, nothing comes. If `__iter__` has a `yield`, its `return` hands out "
+            "nothing: use `yield from`.",
         ),
         Wrong(
             {"if info is None:": "if info.num_workers == 0:"},
@@ -337,6 +470,36 @@ lesson.exercise(
                 "workers])": "workers])\n        return iter(self.lines)",
             },
             "A worker that stays alive calls `__iter__` in every epoch, so leave `self.lines` whole.",
+        ),
+        Wrong(
+            {"[info.id :: info.num_workers]": "[info.id :]"},
+            "The workers' shares overlap. Each must start at its own `id`, and step by `num_workers`.",
+            mistake=25,
+        ),
+        Wrong(
+            {"[info.id :: info.num_workers]": "[info.id : info.num_workers]"},
+            "The workers' shares overlap. Each must start at its own `id`, and step by `num_workers`.",
+        ),
+        Wrong(
+            {"[info.id :: info.num_workers]": "[info.id : info.id + 1]"},
+            "Some lines belong to no worker. The shares have to cover them all, even if they don't "
+            "divide evenly.",
+        ),
+        Wrong(
+            {"[info.id :: info.num_workers]": "[: len(self.lines) if info.id == 0 else 0]"},
+            "A worker has nothing to do. Give each a share.",
+        ),
+        Wrong(
+            {
+                (
+                    "return iter(self.lines[info.id :: info.num_workers])"
+                ): "return self.lines[info.id :: info.num_workers]"
+            },
+            "`__iter__` has to return an iterator, and that is a list. Wrap it in `iter(...)`.",
+        ),
+        Wrong(
+            {"        if info is None:\n            return iter(self.lines)\n": ""},
+            "With no workers, `get_worker_info()` returns `None`. Check for that before using it.",
         ),
     ],
     right=[
@@ -375,9 +538,21 @@ def try_reseed(torch, reseed, seed):
         return draws
 
     first = epoch(seed)
-    require(len(set(first)) == len(first), "Two workers draw the same numbers from their `dataset.rng`.")
-    require(not set(first) & set(epoch(seed + 1000)), "The second epoch draws the same numbers as the first.")
-    require(first == epoch(seed), "Two runs with the same `torch.manual_seed` draw different numbers.")
+    require(
+        len(set(first)) == len(first),
+        (
+            "Two workers draw the same numbers. Assign to `info.dataset.rng`, with a seed that "
+            "differs by worker."
+        ),
+    )
+    require(
+        not set(first) & set(epoch(seed + 1000)),
+        "The workers differ now, but every epoch gets the same noise. An id never changes; `seed` does.",
+    )
+    require(
+        first == epoch(seed),
+        "That seed comes from outside torch, so you could never repeat a run. Use the worker's `seed`.",
+    )
 
 
 lesson.exercise(
@@ -407,8 +582,7 @@ lesson.exercise(
     wrong=[
         Wrong(
             {"info.dataset.rng = np.random.default_rng(info.seed)": "np.random.seed(info.seed % 2**32)"},
-            "The workers' copies of `dataset.rng` are still alike. Only assigning to `info.dataset.rng` "
-            "reaches them (`np.random.seed` does not), and the seed must differ by worker.",
+            "The dataset's `rng` is never replaced. Assign a new generator to `info.dataset.rng`.",
             mistake=25,
         ),
         Wrong(
@@ -419,6 +593,30 @@ lesson.exercise(
         Wrong(
             {"(info.seed)": "()"},
             "That seed comes from outside torch, so you could never repeat a run. Use the worker's `seed`.",
+        ),
+        Wrong(
+            {"(info.seed)": "(7)"},
+            "Two workers draw the same numbers. Assign to `info.dataset.rng`, with a seed that differs "
+            "by worker.",
+            mistake=25,
+        ),
+        Wrong(
+            {"info.dataset.rng =": "rng ="},
+            "The dataset's `rng` is never replaced. Assign a new generator to `info.dataset.rng`.",
+            mistake=25,
+        ),
+        Wrong(
+            {"info.dataset.rng =": "info.rng ="},
+            "The dataset's `rng` is never replaced. Assign a new generator to `info.dataset.rng`.",
+            mistake=25,
+        ),
+        Wrong(
+            {"np.random.default_rng(info.seed)": "info.seed"},
+            "`rng` has to be a generator, and that is its seed. Pass it to `np.random.default_rng`.",
+        ),
+        Wrong(
+            {"np.random.default_rng(info.seed)": "torch.Generator().manual_seed(info.seed)"},
+            "That is torch's generator. The dataset uses NumPy's: `np.random.default_rng`.",
         ),
     ],
     right=[{"(info.seed)": "(torch.initial_seed())"}, {"(info.seed)": "([info.seed, worker_id])"}],
@@ -443,6 +641,12 @@ lesson.exercise(
         Wrong(
             'batch_device = "gpu"', "A loader never moves a batch to the GPU, whose type is called 'cuda'."
         ),
+        Wrong(
+            'batch_device = "cuda:0"', "Pinning moves nothing to the GPU. It only makes your own copy faster."
+        ),
+        Wrong('batch_device = "pin_memory"', "Pinned memory isn't a device. `batch.is_pinned()` reports it."),
+        Wrong('batch_device = "CPU"', "Nearly: a device's type is written in small letters."),
+        Wrong('batch_device = torch.device("cpu")', "That is a device. Its `.type` is a plain string."),
     ],
 )
 
@@ -452,11 +656,13 @@ def try_make_loader(torch, make_loader, size, workers, use_gpu):
     loader = make_loader(dataset, workers, use_gpu)
     require(isinstance(loader, torch.utils.data.DataLoader), "Return a `DataLoader`.")
     require(loader.dataset is dataset, "The loader should load from `dataset`.")
+    is_shuffled = isinstance(loader.sampler, torch.utils.data.RandomSampler)
+    require(is_shuffled, "A loader keeps the dataset's order unless you pass `shuffle=True`.")
     options = ("batch_size", "num_workers", "timeout")
     switches = ("persistent_workers", "pin_memory")
     found = {f"the loader's {name}": float(getattr(loader, name) or 0) for name in options}
     found |= {f"the loader's {name}": bool(getattr(loader, name)) for name in switches}
-    return found | {"whether it shuffles": isinstance(loader.sampler, torch.utils.data.RandomSampler)}
+    return found
 
 
 lesson.exercise(
@@ -517,6 +723,29 @@ lesson.exercise(
         Wrong(
             {"pin_memory=use_gpu": "pin_memory=use_gpu and workers > 0"},
             "Pinning needs no workers. It should follow `use_gpu` when `workers` is 0 too.",
+        ),
+        Wrong(
+            {"persistent_workers=workers > 0": "persistent_workers=False"},
+            "The workers are started anew in every epoch. Keep them with `persistent_workers`.",
+        ),
+        Wrong(
+            {"pin_memory=use_gpu": "pin_memory=False"},
+            "The memory is never pinned. `pin_memory` should follow `use_gpu`.",
+        ),
+        Wrong(
+            {"pin_memory=use_gpu": "pin_memory=not use_gpu"},
+            "That pins the memory only without a GPU. It should be the other way round.",
+        ),
+        Wrong(
+            {"batch_size=32": "batch_size=1"},
+            "The batch size is missing, and the default is 1. Pass `batch_size=32`.",
+        ),
+        Wrong({"60 if": "60_000 if"}, "`timeout` is in seconds, not in milliseconds."),
+        Wrong({"workers > 0": "workers > 1"}, "One worker is a worker too. Test for `workers > 0`."),
+        Wrong(
+            {"persistent_workers=workers > 0": "persistent_workers=False", "60 if workers > 0 else 0": "0"},
+            "Two options are missing: `persistent_workers` keeps the workers alive, and `timeout` "
+            "limits the wait.",
         ),
     ],
     right=[

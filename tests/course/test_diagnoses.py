@@ -61,7 +61,14 @@ CROSS_ENTROPY = "nn.functional.cross_entropy({}, y.argmax(1))"
         ("x * y", "x * 1", "still holds the values of `x`"),
         ("x * y", "x * x", "never uses its argument `y`"),
         ("x * y", "print(x * y)", "`f` gives `None`"),
-        ("x * y", "(x * y).grad", "So does `.grad`"),
+        ("x * y", "(x * y * 2).grad + 1", "`(x * y * 2).grad` is `None`"),
+        ("x * y", "(x * y).double()", "their dtype is not"),
+        ("x * y", "(x * y).flatten()", "the wrong shape"),
+        ("x * y", "(x * y).tolist()", "the wrong kind of object"),
+        ("x * y", "(x + y).astype(float)", "`.astype` is used on a `Tensor`"),
+        ("x * y", "z + z.abs()", "nothing is called `z`"),
+        ("x * y", "x.abs + y.abs", "`abs` is never called"),
+        ("x * y", "(x + y).sum().backward() * 2", "`backward` returns `None`"),
     ],
 )
 def test_mistakes_that_any_exercise_allows(verdict, homework, right, given, words):
@@ -74,12 +81,12 @@ def test_mistakes_that_any_exercise_allows(verdict, homework, right, given, word
 @pytest.mark.parametrize(
     "given", ["(x + y).sum()", "(x * y).sum() * len(x) ** 2", "(x.softmax(1) * y).sum()"]
 )
-def test_no_rule_is_stretched_to_fit(verdict, homework, given):
+def test_no_rule_is_stretched_to_fit(verdict, homework, no_repairs, given):
     exercise = homework.exercise("f", task="", solution=function("(x * y).sum()"), inputs=two_tables)
     assert verdict(exercise, function(given)).diagnosis == ""
 
 
-def test_one_number_is_no_evidence_of_a_factor_and_a_prediction_stays_secret(verdict, homework):
+def test_one_number_is_no_evidence_of_a_factor_and_a_prediction_stays_secret(verdict, homework, no_repairs):
     single = homework.exercise("f", task="", solution=function("x + y"), inputs=lambda draw: (2, 3))
     assert verdict(single, function("x * y")).diagnosis == ""
     assert verdict(homework.exercise("n", task="", solution="n = 6"), "n = -6").diagnosis == ""
@@ -112,6 +119,37 @@ ROWS = loop("for n in range(len(x)):\n    total = total + (x[n] - y[n]) / y[n]\n
         (ROWS, "- y[n]", "+ y[n]", "a sign is wrong"),
         (loop("y = y.exp()\nreturn x * y"), "y = y", "y", "Look at `y.exp()`: the result is thrown away"),
         (function("(x - y) / y[0]"), "(x - y)", "x - y", "brackets are missing"),
+        (loop("h = x.exp()\nreturn h * y + x"), "h", "x", "`x` has been overwritten"),
+        (loop("h = x.exp()\nreturn h.sin() * y"), "h.sin", "x.sin", "it has `x` where `h` belongs"),
+        (function("x * y / len(x)"), "len(x)", "3", "the number 3 suits only some inputs"),
+        (function("(x * y).exp()"), "x *", "x.relu() *", "`relu` does not belong there"),
+        (function("x.abs() + y"), ".abs()", "", "`.abs()` is missing after `x`"),
+        (function("x.sum(0) + y.sum(0).exp()"), "sum(0)", "sum()", "The same slip comes up again"),
+        (function("x[1:, 1:] * y[1:, 1:]"), "x[1:, 1:]", "x[1:][1:]", "picks rows again"),
+        (
+            ROWS.replace("return", "total = total.exp()\n    return"),
+            "total = total.e",
+            "    total = total.e",
+            "after the loop",
+        ),
+        (
+            loop("y = y.exp()\ny = y + x\nreturn y"),
+            "y.exp()\n    y = y + x",
+            "y + x\n    y = y.exp()",
+            "it runs too late",
+        ),
+        (
+            loop("rows = []\nrows.append(x * y)\nreturn rows"),
+            "rows.app",
+            "rows = rows.app",
+            "`append` returns `None`",
+        ),
+        (
+            loop("n = 0\nwhile n < len(x):\n    total = total + x[n] * y[n]\n    n += 1\nreturn total"),
+            "<",
+            "<=",
+            "two sides are equal",
+        ),
     ],
 )
 def test_a_slip_is_named_when_mending_it_makes_the_answer_pass(
@@ -149,6 +187,11 @@ def patient(monkeypatch):
     monkeypatch.setattr(slips, "_SECONDS", 600)
 
 
+@pytest.fixture
+def no_repairs(monkeypatch):
+    monkeypatch.setattr(slips, "repairs", lambda *_: [])
+
+
 def test_a_repair_outweighs_a_known_mistake_that_only_shares_its_zeros(patient):
     early = """def accuracy(scores, labels):
     right = 0
@@ -178,6 +221,92 @@ def test_a_change_that_would_loop_for_ever_is_given_up(verdict, homework):
     exercise = homework.exercise("f", task="", solution=function("x * y"), inputs=two_tables)
     counting = loop("for n in iter(int, 1):\n    if n <= 0:\n        return x * x * y")
     assert verdict(exercise, counting).status == "not yet"
+
+
+def test_a_changed_while_loop_cannot_fill_the_memory(verdict, homework, patient):
+    exercise = homework.exercise("f", task="", solution=function("x * y"), inputs=two_tables)
+    doubling = loop(
+        "rows = [0]\nwhile total < 3:\n    rows = rows + rows\n    total += 1\nreturn x.exp().sin()"
+    )
+    assert verdict(exercise, doubling).status == "not yet"
+
+
+def test_the_search_leaves_the_library_and_the_notebooks_tensors_alone(homework, patient):
+    exercise = homework.exercise("f", task="", solution=function("x * y"), inputs=two_tables)
+    source = "kept = torch.ones(2)\n" + loop("torch.manual_seed(0)\nw = kept\nw = w * 2\nreturn x.exp() + w")
+    namespace, manual_seed = define(exercise, source, tinytorch), tinytorch.manual_seed
+    evaluate(exercise, namespace)
+    assert (namespace["kept"].tolist(), tinytorch.manual_seed) == ([1, 1], manual_seed)
+
+
+def test_a_known_mistake_does_not_blame_code_that_was_not_written(verdict, homework, patient):
+    exercise = homework.exercise(
+        "f",
+        task="",
+        solution=function("(x * y).sum(0).exp()"),
+        inputs=two_tables,
+        wrong=[Wrong({"sum(0)": "mean(0)"}, "`mean` divides."), Wrong({".exp()": ""}, "Take `exp` last.")],
+    )
+    assert verdict(exercise, function("(y * x).mean(dim=0).exp()")).diagnosis == "`mean` divides."
+    by_hand = verdict(exercise, function("torch.exp(torch.div(sum(x * y), len(x)) + 0 * len(y))"))
+    assert not by_hand.diagnosis.startswith("`mean`")
+    assert "thrown away" in verdict(exercise, loop("s = (x * y).sum(0)\ns.exp()\nreturn s")).diagnosis
+
+
+def test_a_method_without_its_return(verdict):
+    exercise = find_exercise("training.TwoLayer")
+    assert (
+        "`forward` hands nothing back"
+        in verdict(exercise, exercise.solution.replace("return", "x =")).diagnosis
+    )
+
+
+def with_a_module(torch, f, x, y):
+    layer = torch.nn.Linear(2, 2)
+    return f(layer, x * 1).detach()
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("layer.requires_grad_(False)", "whether autograd tracks `layer`"),
+        ("layer.bias.requires_grad = False", "whether autograd tracks `layer`"),
+        ("x.detach_()", "whether autograd tracks `x`"),
+        ("x.retain_grad()", "whether autograd tracks `x`"),
+        ("layer(x.detach()).sum().backward()", "the gradient that `layer` holds"),
+        ("x.register_hook(lambda grad: None)", "leaves a hook on `x`"),
+        ("layer.weight.register_hook(lambda grad: None)", "leaves a hook on `layer`"),
+        ("layer.register_forward_hook(lambda *_: None)", "leaves a hook on `layer`"),
+        ("layer.register_forward_hook(lambda *_: None).remove()", ""),
+        ("layer.requires_grad_(False).requires_grad_(True).zero_grad()", ""),
+        ("torch.autograd.grad(layer(x).sum(), layer.weight)", ""),
+    ],
+)
+def test_an_input_keeps_its_autograd_state(verdict, homework, line, words):
+    solution = "def f(layer, x):\n    return layer(x)"
+    exercise = homework.exercise("f", task="", solution=solution, inputs=two_tables, probe=with_a_module)
+    result = verdict(exercise, solution.replace("return", f"{line}\n    return"))
+    assert (result.status, words in result.diagnosis) == ("not yet" if words else "correct", True)
+
+
+def test_a_gradient_left_on_a_plain_input(verdict, homework):
+    solution = function("torch.autograd.grad((x * y).sum(), x)[0]")
+    exercise = homework.exercise("f", task="", solution=solution, inputs=two_tables)
+    assert (
+        "the gradient that `x` holds"
+        in verdict(exercise, loop("(x * y).sum().backward()\nreturn x.grad")).diagnosis
+    )
+
+
+def test_an_input_may_be_left_as_a_right_answer_leaves_it(verdict, homework):
+    solution, frozen = "def f(layer, x):\n    return layer(x)", {"layer(x)": "layer.requires_grad_(False)(x)"}
+    exercise = homework.exercise(
+        "f", task="", solution=solution, inputs=two_tables, probe=with_a_module, right=[frozen]
+    )
+    assert (
+        verdict(exercise, solution.replace("return", "layer.bias.requires_grad = False\n    return")).status
+        == "correct"
+    )
 
 
 STEP = """
@@ -215,7 +344,7 @@ def test_the_card_shows_the_functions_own_arguments(verdict, step):
     )
 
 
-def test_one_error_with_two_causes(verdict, homework):
+def test_one_error_with_two_causes(verdict, homework, patient):
     solution = "def slope(x):\n    x.requires_grad_()\n    (x * x).backward()\n    return 2 * x.grad"
     no_backward, not_a_leaf = {".backward()": ""}, {"x.requires_grad_()": "x = x.requires_grad_().clone()"}
     exercise = homework.exercise(
@@ -228,10 +357,10 @@ def test_one_error_with_two_causes(verdict, homework):
     template = "def slope(x):\n    p = x.requires_grad_(){}\n    y = p * p\n    {}\n    return 2 * {}.grad"
     assert verdict(exercise, template.format("", "", "p")).diagnosis == "No backward."
     assert verdict(exercise, template.format(".clone()", "y.backward()", "p")).diagnosis == "Not a leaf."
-    assert verdict(exercise, template.format("", "y.backward()", "y")).diagnosis == ""
+    assert "`y` where `x` belongs" in verdict(exercise, template.format("", "y.backward()", "y")).diagnosis
 
 
-def test_one_requirement_with_two_causes(verdict, homework):
+def test_one_requirement_with_two_causes(verdict, homework, no_repairs):
     exercise = homework.exercise(
         "noise",
         task="",

@@ -3,18 +3,29 @@
 from __future__ import annotations
 
 import functools
-import inspect
 import time
 import types
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
-from .behaviour import Behaviour, Outcome, define, observe, prepared
-from .bytecode import vocabulary
+from .behaviour import Behaviour, Outcome, define, input_names, observe, prepared
+from .bytecode import returns_a_value, vocabulary
 from .calls import Call, calls_in, describe, is_opaque
 from .exercise import Exercise
 from .findings import Finding, alike, banned, first_finding
+from .side_effects import TELLTALE_WORDS
 from .snapshot import show
+
+
+class Slip(NamedTuple):
+    """A line of an answer and its fault. Without `is_cause`, the fault may only follow from another."""
+
+    line: str = ""
+    fault: str = ""
+    is_cause: bool = True
+
+    def __str__(self) -> str:
+        return self.fault and f"Look at `{self.line}`: {self.fault}."
 
 
 class Known(dict[str, Behaviour]):
@@ -51,7 +62,16 @@ class Known(dict[str, Behaviour]):
                     f"{failure.kind}: {failure.message}\n{failure.line}\n"
                     "If the notebook changed a global setting, restart the kernel. Otherwise tell the author."
                 )
+        self._allow(expected)
         return expected
+
+    def _allow(self, expected: Behaviour) -> None:
+        """An input may be left as any of the author's right answers leaves it."""
+        solution = self.exercise.solution
+        for source in self.exercise.right:
+            if any(word in source and word not in solution for word in TELLTALE_WORDS):
+                for ours, theirs in zip(expected.outcomes, self[source].outcomes):
+                    ours.effects = (theirs.effects or {}) | (ours.effects or {})
 
 
 class Attempt:
@@ -68,6 +88,7 @@ class Attempt:
         self.case = next(failed, None)
         self.passes = self.case is None and not self.actual.shortcut
         self.is_value = not exercise.inputs and not exercise.probe
+        self.slip: Slip | None = None  # once it has been looked for
 
     def pairs(self) -> Iterator[tuple[Outcome, Outcome]]:
         """What was wanted and what came back, for each case."""
@@ -84,15 +105,17 @@ class Attempt:
 
     @functools.cached_property
     def names(self) -> list[str]:
-        """Of the inputs, as the probe or else the learner calls them."""
-        try:
-            parameters = list(inspect.signature(self.exercise.probe or self.answer).parameters.values())
-        except (TypeError, ValueError):
-            parameters = []
-        parameters = parameters[2 if self.exercise.probe else 0 :]
-        names = [p.name for p in parameters if p.kind == p.POSITIONAL_OR_KEYWORD]
         count = max(len(outcome.before) for outcome in self.expected.outcomes)
-        return [names[i] if i < len(names) else f"argument {i + 1}" for i in range(count)]
+        return input_names(self.exercise, self.answer, count)
+
+    @functools.cached_property
+    def gives_none(self) -> bool:
+        """Whether it returns `None` where the solution has a result."""
+        if not self.exercise.probe:
+            return any(w.value is not None and g.value is None and not g.failure for w, g in self.pairs())
+        gave_none = any(call.result is None and not call.raised for call in self.calls)
+        solution = self.known.define(self.exercise.solution)[self.exercise.answer]
+        return gave_none and bool(returns_a_value(solution))
 
     def behaves_like(self, source: str) -> bool:
         known, tolerance = self.known[source], self.exercise.tolerance

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import importlib
+import inspect
 import io
 import linecache
 import random
@@ -23,6 +24,7 @@ from .bytecode import outline, words_used
 from .coaching import collecting, unwatched
 from .draw import Draw
 from .exercise import Exercise, NotYet
+from .side_effects import Effects, noting, noting_calls
 from .snapshot import snapshot, tensors_in
 
 MAX_PRINTED = 2_000
@@ -48,6 +50,7 @@ class Outcome:
     gradients: list[Any] | Failure | None = None
     failure: Failure | None = None
     printed: str = ""
+    effects: Effects | None = None
 
 
 @dataclass
@@ -99,18 +102,15 @@ def run_case(
     exercise: Exercise, namespace: dict[str, Any], torch: Any, seed: int, case: int, found: Any = None
 ) -> Outcome:
     answer = namespace[exercise.answer]
-    outcome = Outcome()
+    effects: Effects = {}
+    outcome = Outcome(effects=effects)
     with prepared(exercise, torch, seed, case) as (draw, arguments, printed), collecting(found):
         outcome.before = snapshot(arguments, consume=False)
         try:
-            if exercise.probe:
-                value = exercise.probe(torch, answer, *arguments)
-            elif exercise.inputs:
-                if not callable(answer):
-                    raise NotYet(f"`{exercise.answer}` should be a function. Write it with `def`.")
-                value = answer(*arguments)
-            else:
-                value = _as_predicted(exercise, torch, answer)
+            with noting(
+                effects, "input", dict(zip(input_names(exercise, answer, len(arguments)), arguments))
+            ):
+                value = _result(exercise, torch, answer, arguments, effects)
             if not torch.is_grad_enabled() and "set_grad_enabled" not in exercise.solution:
                 raise NotYet("Autograd was left switched off, so training cannot go on.")
             outcome.value = snapshot(value)
@@ -124,8 +124,25 @@ def run_case(
     return outcome
 
 
-def _as_predicted(exercise: Exercise, torch: Any, answer: Any) -> Any:
-    """Where the solution is a bare number, a learner may well work it out with tensors."""
+def input_names(exercise: Exercise, answer: Any, count: int) -> list[str]:
+    """As the probe or else the learner calls them."""
+    try:
+        parameters = list(inspect.signature(exercise.probe or answer).parameters.values())
+    except (TypeError, ValueError):
+        parameters = []
+    names = [p.name for p in parameters[2 if exercise.probe else 0 :] if p.kind == p.POSITIONAL_OR_KEYWORD]
+    return [names[i] if i < len(names) else f"argument {i + 1}" for i in range(count)]
+
+
+def _result(exercise: Exercise, torch: Any, answer: Any, arguments: Any, effects: Effects) -> Any:
+    if exercise.probe:
+        with noting_calls(effects, None if exercise.tiers else answer):
+            return exercise.probe(torch, answer, *arguments)
+    if exercise.inputs:
+        if not callable(answer):
+            raise NotYet(f"`{exercise.answer}` should be a function. Write it with `def`.")
+        return answer(*arguments)
+    # Where the solution is a bare number, a learner may well work it out with tensors.
     is_number = re.fullmatch(r"\w+ = -?[\d.]+", exercise.solution.strip())
     return answer.item() if is_number and torch.is_tensor(answer) and answer.ndim == 0 else answer
 

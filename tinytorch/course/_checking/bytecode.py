@@ -46,8 +46,8 @@ def vocabulary(answer: object, namespace: dict[str, Any]) -> set[str]:
             parts = constant if isinstance(constant, tuple) else [constant]
             words.update(part for part in parts if isinstance(part, str) and part.isidentifier())
             words.update(f"<{part!r}>" for part in parts if isinstance(part, int | float) and abs(part) < 1e9)
-    # How the library is reached is a matter of style.
-    return words - {"torch", "nn", "F", "functional", "utils", "data"}
+    # How the library is reached, and whether a dimension is given by name, are matters of style.
+    return words - {"torch", "nn", "F", "functional", "utils", "data", "dim"}
 
 
 def globals_used(answer: object, namespace: dict[str, Any]) -> set[str]:

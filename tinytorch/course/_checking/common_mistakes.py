@@ -13,7 +13,8 @@ import numpy as np
 from .attempt import Attempt
 from .bytecode import returns_a_value, unused_parameters
 from .compare import compare, name_of_entry
-from .known_mistakes import is_telling
+from .findings import first_finding
+from .side_effects import unasked
 from .slips import slip
 from .snapshot import Array, Thing, numbers_in
 
@@ -28,41 +29,57 @@ _DISTORTIONS: dict[str, Callable[[np.ndarray, np.ndarray], tuple[Any, Any]]] = {
     "is 1 divided by what it should be. Is a fraction upside down?": lambda w, g: (w, 1 / g),
     "is 1 minus what it should be: the share of the opposite case.": lambda w, g: (w, 1 - g),
 }
+_FORMS = {
+    "type": "The numbers are right, but they come back in the wrong kind of object.",
+    "dtype": "The numbers are right, but their dtype is not.",
+    "shape": "The numbers are right, but they are arranged in the wrong shape.",
+}
+_LOOP = "a loop: a `for`, a `while` or a comprehension"
 
 
 def common_mistake(attempt: Attempt) -> str:
-    """The sentence of the first rule that fits. The more particular rules come first."""
-    if attempt.is_prediction() or attempt.actual.shortcut:
+    """What the first rule that fits sees in the result, and the line at fault if one is found."""
+    if attempt.is_prediction():
         return ""
-    # That a result is all zeros, say, tells the learner less than the line at fault does.
-    later = (_values, _gradients, slip) if is_telling(attempt) else (slip, _values, _gradients)
-    rules = (_no_return, _never_moved, _softmax_in_code, _swapped, *later, _ignored_argument)
+    if shortcut := attempt.actual.shortcut:
+        return f"`{attempt.exercise.answer}` uses {_LOOP if shortcut == 'loop' else f'`{shortcut}`'}."
     with np.errstate(all="ignore"):
-        return next(filter(None, (rule(attempt) for rule in rules)), "")
+        if sentence := _no_return(attempt) or _softmax_in_code(attempt):
+            return sentence
+        rules = (_never_moved, _swapped, _values, _gradients, _only_the_form, _ignored_argument)
+        return f"{next(filter(None, (rule(attempt) for rule in rules)), '')} {slip(attempt)}".strip()
 
 
 def _no_return(attempt: Attempt) -> str:
-    name, known = attempt.exercise.answer, attempt.known
-    if attempt.exercise.probe:
-        results = [call.result for call in attempt.calls if not call.raised]
-        gave_none = any(result is None for result in results)
-        if not gave_none or not returns_a_value(known.define(known.exercise.solution)[name]):
-            return ""
-    elif not any(w.value is not None and g.value is None and not g.failure for w, g in attempt.pairs()):
+    name = attempt.exercise.answer
+    if isinstance(attempt.answer, type) and attempt.known.has_code:
+        for method, theirs in vars(attempt.known.define(attempt.exercise.solution)[name]).items():
+            ours = getattr(attempt.answer, method, None)
+            if returns_a_value(getattr(theirs, "__func__", theirs)) and returns_a_value(ours) is False:
+                return f"`{method}` hands nothing back. Is a `return` missing?"
+    if not attempt.gives_none:
         return ""
     if returns_a_value(attempt.answer) is False:
         printing = " `print` only shows a value." if "print" in attempt.words else ""
         return f"`{name}` hands nothing back. Is a `return` missing?{printing}"
-    if "grad" in attempt.words:
-        return (
-            f"`{name}` gives `None`. So does `.grad`, until `backward()` has run, and even then "
-            "unless the tensor is a leaf that requires grad."
-        )
-    if "print" in attempt.words:
-        return (
-            f"`{name}` gives `None`. Does every path end in the `return` of a value? `print` only shows one."
-        )
-    return ""
+    if line := str(slip(attempt)):
+        return f"`{name}` gives `None`. {line}"
+    return f"`{name}` gives `None`. Does every path through it end in the `return` of a value?"
+
+
+def _only_the_form(attempt: Attempt) -> str:
+    """Every number of the result is right."""
+    tolerance = attempt.exercise.tolerance
+    pairs = [(numbers_in(want.value).ravel(), numbers_in(got.value).ravel()) for want, got in attempt.pairs()]
+    want, got = list(attempt.pairs())[attempt.case or 0]
+    finding = first_finding(want, got, tolerance)
+    if not finding or finding.kind == "side effect":
+        return unasked(want.effects, got.effects)
+    if not all(w.size and w.shape == g.shape and _close(w, g, tolerance) for w, g in pairs):
+        return ""
+    if finding.kind == "input" and not compare(want.before, want.after, 0) and not slip(attempt).fault:
+        return "Something in your code writes into an input, in place. Work on a copy."
+    return _FORMS.get(finding.kind, "")
 
 
 def _never_moved(attempt: Attempt) -> str:
@@ -70,6 +87,7 @@ def _never_moved(attempt: Attempt) -> str:
     want, got = list(attempt.pairs())[attempt.case or 0]
     if got.failure and got.failure.line:
         return ""
+    trains = not attempt.known.has_code or "backward" in attempt.known.words(attempt.exercise.solution)
     states = zip(attempt.names, want.before, want.after, got.before, got.after)
     if attempt.calls:
         wanted, seen = attempt.known.calls(attempt.exercise.solution, attempt.case or 0), attempt.calls[0]
@@ -84,7 +102,7 @@ def _never_moved(attempt: Attempt) -> str:
         stuck = sum(should and not did for should, did in moves)
         if stuck and isinstance(before, Array):
             return f"`{name}` never moved. Change it in place: `{name} = ...` only names a new tensor."
-        if stuck:
+        if stuck and trains:
             share = "None of the parameters" if not any(did for _, did in moves) else "Not every parameter"
             return f"{share} of `{name}` moved. Each needs a gradient from `backward()`, and then an update."
     return ""

@@ -14,6 +14,7 @@ from .credit import in_words, total
 from .exercise import Exercise, Wrong
 from .known_mistakes import known_mistake
 from .measurement import Measurement
+from .slips import is_due_to_an_idle_line
 from .snapshot import shorten
 
 __all__ = ["CORRECT", "NOT_ATTEMPTED", "NOT_YET", "Known", "Result", "evaluate", "passes"]
@@ -129,6 +130,8 @@ def _compared(exercise: Exercise, namespace: dict[str, Any], known: Known) -> Re
     diagnosis, mistake = _diagnosis(attempt, named)
     if named:
         finding.symptom = finding.symptom.removeprefix(diagnosis).strip()
+    if diagnosis and "Error" in finding.details:  # the library could only guess at the fix
+        finding.details["Error"] = finding.details["Error"].partition("\nFix: ")[0]
     return _result(exercise, NOT_YET, **vars(finding), diagnosis=diagnosis, mistake=mistake)
 
 
@@ -190,10 +193,8 @@ def _diagnosis(attempt: Attempt, named: Wrong | None) -> tuple[str, int | None]:
         sentence := _weak_foundation(attempt.exercise, attempt.namespace, attempt.known.seed)
     ):
         return sentence, None
-    if named:
-        return named.why, named.mistake
-    wrong = known_mistake(attempt)
-    if sentence := _coached(attempt, wrong):
+    wrong = known_mistake(attempt, named)
+    if not named and not is_due_to_an_idle_line(attempt) and (sentence := _coached(attempt, wrong)):
         return sentence, None
     return (wrong.why, wrong.mistake) if wrong else (common_mistake(attempt), None)
 

@@ -10,6 +10,7 @@ from typing import Any
 from .behaviour import Failure, Outcome
 from .compare import compare
 from .exercise import NotYet
+from .side_effects import unasked
 from .snapshot import show
 
 
@@ -57,6 +58,8 @@ def _findings(
             yield Finding(
                 "input", symptom, {f"Expected {name}": show(wanted), f"{name} afterwards": show(after)}
             )
+    if unasked(want.effects, got.effects):
+        yield Finding("side effect", "The result is right, but an input is not left as it was.")
 
 
 def _misses_a_small_number(expected: Any, got: Any, tolerance: float) -> bool:

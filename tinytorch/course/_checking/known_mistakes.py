@@ -7,6 +7,8 @@ zeros is not, since many mistakes lead there. Then the learner's code has to bea
 from __future__ import annotations
 
 import enum
+import re
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,8 +17,10 @@ from .attempt import Attempt
 from .behaviour import Outcome
 from .compare import compare
 from .exercise import Wrong
-from .slips import line_and_fault
+from .slips import is_due_to_an_idle_line, slip
 from .snapshot import numbers_in
+
+_SAME = "Your code has the same effect as this mistake:"
 
 
 class _Fit(enum.IntEnum):
@@ -26,26 +30,54 @@ class _Fit(enum.IntEnum):
     SURE = 3
 
 
-def known_mistake(attempt: Attempt) -> Wrong | None:
-    """The wrong answer that fits best, unless another with a different sentence fits as well."""
-    fits = [(_fit(attempt, str(wrong.code)), wrong) for wrong in attempt.exercise.wrong]
-    best = max([_Fit.POSSIBLE, *(fit for fit, _ in fits)])
+def known_mistake(attempt: Attempt, named: Wrong | None = None) -> Wrong | None:
+    """The wrong answer that fits best, unless another with a different sentence fits as well.
+
+    `named` is one that the probe has seen for itself. Only a sure fit can be more particular than that.
+    """
+    others = [wrong for wrong in attempt.exercise.wrong if not named or wrong.why != named.why]
+    fits = [(_fit(attempt, str(wrong.code)), wrong) for wrong in others]
+    best = max([_Fit.SURE if named else _Fit.POSSIBLE, *(fit for fit, _ in fits)])
     found = [wrong for fit, wrong in fits if fit == best]
     if len({wrong.why for wrong in found}) != 1 or _has_another_cause(attempt, found):
+        found = [wrong for wrong in attempt.exercise.wrong if named and wrong.why == named.why]
+    if not found or not attempt.known.has_code or attempt.is_value or _is_one_of(attempt, found):
+        return found[0] if found else None
+    if is_due_to_an_idle_line(attempt):
         return None
-    return found[0]
+    if named or not _blames_other_code(attempt, found):
+        return found[0]
+    if slip(attempt).fault or not is_telling(attempt):
+        return None
+    return replace(found[0], why=f"{_SAME} {found[0].why}")
+
+
+def _is_one_of(attempt: Attempt, found: list[Wrong]) -> bool:
+    return any(repr(attempt.known[str(w.code)].outline) == repr(attempt.actual.outline) for w in found)
+
+
+def _blames_other_code(attempt: Attempt, found: list[Wrong]) -> bool:
+    """Whether the sentence quotes a word that only the wrong answer has, and none that the learner wrote."""
+    known = attempt.known
+    quoted = set(re.findall(r"[A-Za-z_]\w*|//", " ".join(re.findall("`(.*?)`", found[0].why))))
+    quoted -= known.words(attempt.exercise.solution)
+    return not quoted & attempt.words and all(quoted & known.words(str(wrong.code)) for wrong in found)
 
 
 def _has_another_cause(attempt: Attempt, found: list[Wrong]) -> bool:
     """Words only suggest a cause. A repair that makes the answer pass shows one, and it may be another."""
     known, sources = attempt.known, [str(wrong.code) for wrong in found]
-    if not known.has_code or is_telling(attempt):
+    if not known.has_code or is_telling(attempt) or _is_one_of(attempt, found):
         return False
-    if any(repr(known[source].outline) == repr(attempt.actual.outline) for source in sources):
-        return False
-    fault = line_and_fault(attempt)[1]
-    theirs = (line_and_fault(Attempt(known.exercise, known.define(source), known))[1] for source in sources)
+    fault = _kind_of_slip(attempt)
+    theirs = (_kind_of_slip(Attempt(known.exercise, known.define(source), known)) for source in sources)
     return bool(fault) and fault not in theirs
+
+
+def _kind_of_slip(attempt: Attempt) -> str:
+    """Without the names in it, which are the learner's choice."""
+    found = slip(attempt)
+    return re.sub("`.*?`", "", found.fault) if found.is_cause else ""
 
 
 def is_telling(attempt: Attempt) -> bool:

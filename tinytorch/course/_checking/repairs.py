@@ -1,0 +1,387 @@
+"""Small changes that may mend an answer, each with the slip that it would undo. The likeliest come first."""
+
+from __future__ import annotations
+
+import ast
+import copy
+import itertools
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from .attempt import Attempt
+from .rewritten import GIVEN
+
+_WITH_DIM = {"sum", "mean", "std", "var", "amax", "amin", "max", "min", "argmax", "argmin", "norm", "cumsum"}
+_WITH_DIM |= {"softmax", "log_softmax", "logsumexp", "cat", "stack", "squeeze", "unsqueeze", "any", "all"}
+_CONFUSED = "sum mean, min max, argmin argmax, std var, cat stack, rand randn, zeros ones, any all"
+_ENDINGS = [".item()", ".values", ".indices"]
+# A repair may pass by coincidence. These are tried only towards a word that the exercise's own answers use.
+_LOOKALIKES = """max argmax, floor ceil round, view reshape, append extend, softmax log_softmax, tril triu,
+    squeeze unsqueeze, sin cos, int long float half, relu sigmoid tanh, split chunk, permute transpose,
+    eval train, data grad, values items, reduce all_reduce, nll_loss cross_entropy,
+    get_rank get_world_size"""
+_RARER_ENDINGS = """.T .data .grad [0] .abs() .sum() .mean() .relu() .sqrt() .sin() .detach() .clone() .cpu()
+    .float() .long() .numpy() .tolist() .unsqueeze(0) .unsqueeze(1) .parameters() .items()"""
+_NO_POWER = "`^` is no power in Python. That is `**`"
+_NO_PRODUCT = "`*` goes element by element, where a matrix product belongs"
+_OPERATORS: dict[type, list[tuple[type, str]]] = {
+    ast.Add: [(ast.Sub, "a sign is wrong"), (ast.Mult, "it adds where it should multiply")],
+    ast.Sub: [(ast.Add, "a sign is wrong")],
+    ast.Mult: [
+        (ast.MatMult, _NO_PRODUCT),
+        (ast.Div, "it multiplies where it should divide"),
+        (ast.Add, "it multiplies where it should add"),
+    ],
+    ast.MatMult: [(ast.Mult, "`@` is a matrix product, where a product element by element belongs")],
+    ast.Div: [
+        (ast.FloorDiv, "`/` gives a float, where a whole number belongs"),
+        (ast.Mult, "it divides where it should multiply"),
+    ],
+    ast.FloorDiv: [(ast.Div, "`//` rounds down, and loses the fraction")],
+    ast.BitXor: [(ast.Pow, _NO_POWER)],
+}
+_COMPARISONS = {ast.Lt: (ast.LtE, ast.Gt), ast.LtE: (ast.Lt, ast.GtE), ast.Gt: (ast.GtE, ast.Lt)}
+_COMPARISONS[ast.GtE] = (ast.Gt, ast.LtE)
+_BLOCKS = {ast.For: "loop", ast.While: "loop", ast.With: "`with` block", ast.If: "`if`"}
+
+Repairs = Iterator[tuple[str, Any]]  # what was wrong with a node, and what takes its place
+
+
+def repairs(definition: ast.stmt, attempt: Attempt) -> Iterator[tuple[Any, str, Any, Any]]:
+    """The node to show, its fault, the node to replace, and what takes its place."""
+    nodes: list[Any] = list(ast.walk(definition))
+    callees = {node.func for node in nodes if isinstance(node, ast.Call)}
+    values = [
+        n
+        for n in nodes
+        if isinstance(getattr(n, "ctx", None), ast.Load) or isinstance(n, ast.Call | ast.BinOp)
+    ]
+    values = [node for node in values if node not in callees and not _is_library(node)]
+    own = "\n".join([attempt.exercise.solution, *attempt.exercise.right])
+    endings = _ENDINGS + [ending for ending in _RARER_ENDINGS.split() if ending.partition("(")[0] in own]
+
+    def each(among: list[Any], find: Any, *context: Any) -> Iterator[tuple[Any, str, Any, Any]]:
+        return ((node, fault, node, new) for node in among for fault, new in find(node, *context))
+
+    yield from each(values, _uncalled, nodes)
+    yield from each(nodes, _of_statement)
+    yield from each(nodes, _of_limits)
+    yield from each(nodes, _of_call)
+    yield from each(nodes, _confused, own)
+    yield from each(nodes, _other_numbers, attempt.exercise.task)
+    yield from each(values, _overwritten, nodes)
+    yield from each(nodes, _needless)
+    yield from each(values, _surplus)
+    # Between vectors, `@` would stand in for a missing `sum`.
+    yield from (found for found in each(nodes, _of_operator) if found[1] != _NO_PRODUCT or " @ " in own)
+    yield from (found for node in nodes for found in _misplaced(node))
+    yield from each(values, _other_names, nodes)
+    yield from each(nodes, _fixed_number, nodes)
+    yield from each(values[::-1], _unfinished, endings)
+    yield from each(nodes, _swapped)
+
+
+def never_called(node: ast.expr) -> str:
+    return f"`{_name(node)}` is never called. Write `{_name(node)}()`"
+
+
+def returns_none(call: ast.Call) -> str:
+    return (
+        f"`{_name(call.func)}` returns `None`, and that is used as if it were a result. "
+        "A call that works in place belongs on a line of its own"
+    )
+
+
+def thrown_away(node: ast.expr) -> str:
+    if isinstance(node, ast.Compare):
+        return "that only compares, and the result is thrown away. To assign, write one `=`"
+    maker = f"`{_name(node.func)}`" if isinstance(node, ast.Call) else "That"
+    return f"the result is thrown away. {maker} makes a new value, which has to be assigned to be kept"
+
+
+def _name(node: Any) -> str:
+    return getattr(node, "attr", None) or ast.unparse(node)
+
+
+def _is_library(node: ast.AST) -> bool:
+    return ast.unparse(node).rpartition(".")[2] in ("torch", "nn", "F", "functional", "np", "math", "self")
+
+
+def _uncalled(node: ast.expr, nodes: list[Any]) -> Repairs:
+    if isinstance(node, ast.Attribute) or ast.unparse(node) in _parameters(nodes):
+        yield never_called(node), ast.Call(node, [], [])
+
+
+def _of_statement(node: ast.AST) -> Repairs:
+    match node:
+        case ast.Expr(ast.Call() | ast.BinOp() as value):
+            for part in ast.walk(value):
+                if isinstance(part, ast.Name) or getattr(part, "attr", "") in ("data", "grad"):
+                    yield thrown_away(value), ast.Assign([part], value)
+        case ast.Expr(ast.Compare(left, [ast.Eq()], [right]) as value):
+            yield thrown_away(value), ast.Assign([left], right)
+        case ast.For(body=[_, *_, ast.Return() as last]):
+            fault = "the loop ends after one round, since `return` is indented as part of it"
+            yield fault, _block([_with(node, body=node.body[:-1]), last])
+        case ast.If(
+            ast.Compare(ast.Name() as a, [ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE()], [ast.Name() as b])
+        ):
+            for record, value in ((b, a), (a, b)):
+                fault = f"`{record.id}` is never updated there, so it does not hold the best so far"
+                yield fault, _with(node, body=[*node.body, ast.Assign([record], value)])
+        case ast.Assign([ast.Name() | ast.Attribute() | ast.Subscript() as target], value):
+            if isinstance(value, ast.Call):
+                yield returns_none(value), ast.parse(f"assert {ast.unparse(value)} is None").body[0]
+            if isinstance(target, ast.Name) and isinstance(value, ast.BinOp):
+                fault = (
+                    f"`=` only moves the name `{target.id}`, and leaves the tensor that it named as it was"
+                )
+                yield fault, ast.parse(f"{target.id}.data.copy_({ast.unparse(value)})").body[0]
+            yield "`=` replaces a total that should be added to", ast.AugAssign(target, ast.Add(), value)
+        case ast.AugAssign(ast.Name(name) as target, op, value):
+            fault = f"`{name}` is changed in place, and so is every other name for that tensor"
+            yield fault, ast.Assign([target], ast.BinOp(target, op, value))
+
+
+def _misplaced(node: Any) -> Iterator[tuple[Any, str, Any, Any]]:
+    """A statement on the wrong side of a block's edge, or of another statement."""
+    body = node.body if isinstance(getattr(node, "body", None), list) else []
+    for n, block in enumerate(body):
+        if not (kind := _BLOCKS.get(type(block))):
+            continue
+        before, inside, after = body[:n], block.body, body[n + 1 :]
+        for line in inside if inside[1:] else []:
+            rest = _with(block, body=[other for other in inside if other is not line])
+            yield (
+                line,
+                f"it belongs after the {kind}, not in it",
+                node,
+                _with(node, body=[*before, rest, line, *after]),
+            )
+            yield (
+                line,
+                f"it belongs before the {kind}, not in it",
+                node,
+                _with(node, body=[*before, line, rest, *after]),
+            )
+        if after[2:]:
+            grown = _with(block, body=[*inside, *after[:-1]])
+            yield (
+                after[0],
+                f"from there on, the lines belong inside the {kind}",
+                node,
+                _with(node, body=[*before, grown, after[-1]]),
+            )
+        for line in before + after:
+            grown = _with(block, body=[line, *inside] if line in before else [*inside, line])
+            rest = [grown if other is block else other for other in body if other is not line]
+            yield line, f"it belongs inside the {kind}", node, _with(node, body=rest)
+    for (n, first), (m, second) in itertools.combinations(enumerate(body), 2):
+        if not isinstance(second, ast.Return | ast.FunctionDef):
+            shown = [ast.unparse(line).partition("\n")[0] for line in (first, second)]
+            late = [*body[:n], second, *body[n:m], *body[m + 1 :]]
+            early = [*body[:n], *body[n + 1 : m + 1], first, *body[m + 1 :]]
+            yield second, f"it runs too late, after `{shown[0]}`", node, _with(node, body=late)
+            yield first, f"it runs too early, before `{shown[1]}`", node, _with(node, body=early)
+
+
+def _of_operator(node: ast.AST) -> Repairs:
+    if isinstance(node, ast.BinOp | ast.AugAssign):
+        yield from ((fault, _with(node, op=other())) for other, fault in _OPERATORS.get(type(node.op), []))
+    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Sub | ast.Div | ast.MatMult):
+        yield "two operands are in the wrong order", _with(node, left=node.right, right=node.left)
+    brackets = "brackets are missing, so the operations run in the wrong order"
+    match node:
+        case ast.BinOp(
+            a,
+            ast.Add() | ast.Sub() as first,
+            ast.BinOp(b, ast.Mult() | ast.Div() | ast.FloorDiv() as second, c),
+        ):
+            yield brackets, ast.BinOp(ast.BinOp(a, first, b), second, c)
+        case ast.BinOp(op=ast.BitXor()):  # it binds more loosely than `**`, so the text is read again
+            yield _NO_POWER, ast.parse(ast.unparse(node).replace("^", "**"), mode="eval").body
+        case ast.BinOp(_, ast.Mult(), ast.Constant(2)):
+            yield "`* 2` doubles. The square is `** 2`", _with(node, op=ast.Pow())
+        case ast.Compare(ops=[op]) if type(op) in _COMPARISONS:
+            nearly, opposite = _COMPARISONS[type(op)]
+            yield "the comparison is wrong where its two sides are equal", _with(node, ops=[nearly()])
+            yield "the comparison points the wrong way", _with(node, ops=[opposite()])
+        case ast.Subscript(ast.Subscript(table, rows), columns):
+            fault = "the second pair of brackets picks rows again. Use one pair, with a comma"
+            yield fault, ast.Subscript(table, ast.Tuple([rows, columns]))
+        case ast.Assign(value=ast.Tuple([only])):
+            yield "the comma at its end makes a tuple", _with(node, value=only)
+        case ast.If(test) | ast.IfExp(test):
+            yield "the test is the wrong way round", _with(node, test=ast.UnaryOp(ast.Not(), test))
+    if isinstance(node, ast.BinOp) and isinstance(left := node.left, ast.BinOp):
+        yield brackets, _with(left, right=_with(node, left=left.right))
+
+
+def _of_call(node: ast.AST) -> Repairs:
+    if not isinstance(node, ast.Call):
+        return
+    function, name, keywords = node.func, _name(node.func), {each.arg: each for each in node.keywords}
+    if name.endswith("_") and not name.startswith("_"):
+        fault = f"`{name}` changes its tensor in place, as every method that ends in `_` does"
+        yield fault, _with(node, func=_with(function, attr=name[:-1]))
+    if name == "randint":
+        fault = "zeros and ones pick positions 0 and 1. A mask holds `True` and `False`: add `.bool()`"
+        yield fault, ast.Call(ast.Attribute(node, "bool", ast.Load()), [], [])
+    if node.args and name[0].isupper():
+        fault = f"`{name}(...)` builds a module and does not apply it. Build it first, then call it"
+        yield fault, _with(node, func=ast.Call(function, [], []))
+    if node.args[1:]:
+        yield f"`{name}` takes those values as one list", _with(node, args=[ast.List(node.args, ast.Load())])
+    if name not in _WITH_DIM:
+        return
+    args = [arg for arg in node.args if not ast.unparse(arg).removeprefix("-").isdigit()]
+    others = [keyword for key, keyword in keywords.items() if key not in ("dim", "axis")]
+    has_dim = len(args) + len(others) < len(node.args) + len(keywords)
+    fault = "runs along the wrong dimension" if has_dim else "is not told which dimension to run along"
+    for dim in (0, 1, -1, -2):
+        keyword = ast.keyword("dim", ast.Constant(dim))
+        yield f"`{name}` {fault}", _with(node, args=args, keywords=[*others, keyword])
+    if "keepdim" in keywords:
+        rest = [keyword for key, keyword in keywords.items() if key != "keepdim"]
+        yield f"`{name}` keeps a dimension of size 1, which should go", _with(node, keywords=rest)
+    elif has_dim:
+        kept = [*node.keywords, ast.keyword("keepdim", ast.Constant(True))]
+        yield f"`{name}` drops a dimension that has to stay, with size 1", _with(node, keywords=kept)
+
+
+def _of_limits(node: ast.AST) -> Repairs:
+    def moved(limit: ast.expr, what: str) -> Repairs:
+        is_fixed_size = isinstance(limit, ast.Constant) and limit.value not in (0, 1, 2)
+        for op in () if is_fixed_size else (ast.Add(), ast.Sub()):
+            new = copy.deepcopy(node, {id(limit): ast.BinOp(limit, op, ast.Constant(1))})
+            yield f"{what} is off by one. Its start is included, and its end is not", new
+
+    if isinstance(node, ast.Slice):
+        for limit in filter(None, (node.lower, node.upper)):
+            yield from moved(limit, "a slice")
+    elif isinstance(node, ast.Call) and ast.unparse(node.func).rpartition(".")[2] in ("range", "arange"):
+        for limit in node.args[:2]:
+            yield from moved(limit, "a range")
+
+
+def _confused(node: ast.AST, own: str) -> Repairs:
+    if isinstance(node, ast.Attribute | ast.Name):
+        name, field = _name(node), "attr" if isinstance(node, ast.Attribute) else "id"
+        groups = [group.split() for group in f"{_CONFUSED},{_LOOKALIKES}".split(",")]
+        for other in (other for group in groups if name in group for other in group if other != name):
+            if re.search(rf"\b{other}\b", own + _CONFUSED):
+                yield f"`{name}` and `{other}` are mixed up", _with(node, **{field: other})
+
+
+def _swapped(node: ast.AST) -> Repairs:
+    if isinstance(node, ast.Assign | ast.AugAssign | ast.Return) and node.value:
+        names = [
+            part for part in ast.walk(node.value) if isinstance(part, ast.Name) and not _is_library(part)
+        ]
+        for a, b in itertools.combinations(names, 2):
+            if a.id != b.id:
+                yield f"`{a.id}` and `{b.id}` are swapped", copy.deepcopy(node, {id(a): b, id(b): a})
+    field = "args" if isinstance(node, ast.Call) else "elts"
+    items = getattr(node, field, [])
+    for n, (a, b) in enumerate(itertools.pairwise(items)):
+        fault = f"`{ast.unparse(a)}` and `{ast.unparse(b)}` are in the wrong order"
+        yield fault, _with(node, **{field: [*items[:n], b, a, *items[n + 2 :]]})
+
+
+def _other_numbers(node: ast.AST, task: str) -> Repairs:
+    """A setting, such as a learning rate, that was copied from somewhere else than the task."""
+    if isinstance(node, ast.Constant) and type(node.value) in (int, float):
+        pattern = r"\d+(?:\.\d+)?e-\d+|\d+\.\d+" if isinstance(node.value, float) else r"(?<![\d.])\d\d+\b"
+        for text in dict.fromkeys(re.findall(pattern, task)):
+            yield f"it has {node.value:g} where the task has {text}", ast.Constant(type(node.value)(text))
+
+
+def _overwritten(node: ast.AST, nodes: list[Any]) -> Repairs:
+    if isinstance(node, ast.Name) and node.id in _parameters(nodes) and node.id in _assigned(nodes):
+        fault = f"`{node.id}` has been overwritten by then, so it is no longer the value that came in"
+        yield fault, ast.Name(GIVEN + node.id, ast.Load())
+
+
+def _surplus(node: ast.AST) -> Repairs:
+    """A call, an argument or a term too many."""
+    text, shorter = ast.unparse(node), []
+    if isinstance(node, ast.Call):
+        inner = filter(None, [getattr(node.func, "value", None), *node.args[:1]])
+        shorter += [(_name(node.func), each) for each in inner]
+        for field in ("args", "keywords"):
+            items = getattr(node, field)
+            shorter += [
+                (ast.unparse(i), _with(node, **{field: [o for o in items if o is not i]})) for i in items
+            ]
+    elif isinstance(node, ast.Attribute | ast.Subscript):
+        shorter = [(text.rpartition(ast.unparse(node.value))[2].lstrip(")"), node.value)]
+    elif isinstance(node, ast.BinOp):
+        blank = ast.Name("", ast.Load())
+        shorter = [
+            (ast.unparse(_with(node, left=blank)), node.left),
+            (ast.unparse(_with(node, right=blank)), node.right),
+        ]
+    yield from ((f"`{extra.strip()}` does not belong there", new) for extra, new in shorter)
+
+
+def _other_names(node: ast.AST, nodes: list[Any]) -> Repairs:
+    if (
+        isinstance(node, ast.Name)
+        or ast.unparse(node).startswith("self.")
+        and isinstance(node, ast.Attribute)
+    ):
+        for other in dict.fromkeys(_parameters(nodes) + _assigned(nodes)):
+            if other != ast.unparse(node):
+                yield f"it has `{ast.unparse(node)}` where `{other}` belongs", ast.Name(other, ast.Load())
+
+
+def _fixed_number(node: ast.AST, nodes: list[Any]) -> Repairs:
+    if not isinstance(node, ast.Constant) or not isinstance(number := node.value, int | float):
+        return
+    if isinstance(number, bool):
+        yield f"it has `{number}` where `{not number}` belongs", ast.Constant(not number)
+        return
+    # A large number as an exponent could take for ever.
+    if not any(
+        isinstance(getattr(each, "op", None), ast.Pow) and node in vars(each).values() for each in nodes
+    ):
+        forms = ("{}", "len({})", "{}.shape[-1]") if number > 1 else ("{}",)
+        for name, form in itertools.product(_parameters(nodes), forms):
+            fault = f"the number {number:g} suits only some inputs. It has to come from `{name}`"
+            yield fault, ast.Name(form.format(name), ast.Load())
+    if not any(isinstance(getattr(each, "op", None), ast.Mod) for each in nodes):
+        for other in (0, 1, -1, 2):
+            yield f"it has {number:g} where {other} belongs", ast.Constant(other)
+
+
+def _unfinished(node: ast.expr, endings: list[str]) -> Repairs:
+    text = ast.unparse(node)
+    for ending in endings:
+        yield f"`{ending}` is missing after `{text}`", ast.Name(f"({text}){ending}", ast.Load())
+
+
+def _needless(node: ast.AST) -> Repairs:
+    if isinstance(node, ast.Expr | ast.Assign | ast.AugAssign | ast.Break):
+        yield "that statement spoils the result, which is right without it", ast.Pass()
+    elif isinstance(node, ast.With):
+        yield "that block spoils the result, which is right without its `with`", _block(node.body)
+
+
+def _parameters(nodes: list[Any]) -> list[str]:
+    return [node.arg for node in nodes if isinstance(node, ast.arg) and node.arg != "self"]
+
+
+def _assigned(nodes: list[Any]) -> list[str]:
+    stored = [node for node in nodes if isinstance(getattr(node, "ctx", None), ast.Store)]
+    return [ast.unparse(node) for node in stored if isinstance(node, ast.Name | ast.Attribute)]
+
+
+def _block(statements: list[Any]) -> ast.stmt:
+    return ast.If(ast.Constant(True), statements, [])
+
+
+def _with(node: Any, **fields: object) -> Any:
+    changed = copy.copy(node)
+    vars(changed).update(fields)
+    return changed

@@ -1,0 +1,120 @@
+"""Runs copies of an answer with one part replaced. The learner's own definition is left as it is."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import copy
+import inspect
+import linecache
+import sys
+import time
+from dataclasses import dataclass
+from typing import Any
+
+from .attempt import Attempt
+from .behaviour import Outcome, run_case
+from .bytecode import globals_used, words_used
+from .findings import first_finding
+from .snapshot import is_a, is_tensor
+
+GIVEN = "_given_"  # before a parameter's name: the value that it came with
+_MOST_BYTES = 10**7  # in one variable
+Changes = dict[ast.AST, ast.AST]  # each node, and what takes its place
+
+
+@dataclass
+class Rewriter:
+    """`definition` is the answer's `def` or `class` statement, and `filename` names its cell."""
+
+    attempt: Attempt
+    definition: ast.stmt
+    filename: str
+    seconds: float  # of the processor's time, so that a busy machine finds the same slips
+
+    def __post_init__(self) -> None:
+        self._start = time.process_time(), time.monotonic()
+
+    @property
+    def spent(self) -> float:
+        """An answer that sleeps uses up the time too, though more slowly."""
+        return max(time.process_time() - self._start[0], (time.monotonic() - self._start[1]) / 4)
+
+    def line_of(self, node: Any) -> str:
+        return linecache.getline(self.filename, node.lineno).strip()
+
+    def passes(self, changes: Changes) -> bool:
+        """Most changes do not even mend the case that failed, so that is tried first."""
+        attempt = self.attempt
+        try:
+            namespace = self.namespace(changes)
+            wanted = attempt.expected.outcomes[attempt.case or 0]
+            if first_finding(wanted, self.outcome(namespace), attempt.exercise.tolerance):
+                return False
+            return Attempt(attempt.exercise, namespace, attempt.known).passes
+        except Exception:
+            return False
+
+    def outcome(self, namespace: dict[str, Any]) -> Outcome:
+        attempt, known = self.attempt, self.attempt.known
+        return run_case(attempt.exercise, namespace, known.torch, known.seed, attempt.case or 0)
+
+    def namespace(self, changes: Changes, **names: Any) -> dict[str, Any]:
+        # deepcopy takes a new node for its finished copy of the old. Parsing afresh leaves no node shared.
+        changed = ast.fix_missing_locations(
+            copy.deepcopy(self.definition, {id(old): new for old, new in changes.items()})
+        )
+        tree = ast.parse(ast.unparse(changed))
+        look = ast.parse("_go_on_()", mode="eval").body
+        for node in list(ast.walk(tree)):
+            if isinstance(node, ast.FunctionDef):
+                node.body[:0] = ast.parse("\n".join(f"{GIVEN}{a.arg} = {a.arg}" for a in node.args.args)).body
+            if isinstance(node, ast.For | ast.While | ast.FunctionDef):
+                node.body.insert(0, ast.Expr(look))
+            elif isinstance(node, ast.comprehension):
+                node.ifs.insert(0, look)
+        namespace = self.attempt.namespace | names | {"_go_on_": self._guard()}
+        exec(compile(ast.fix_missing_locations(tree), "<changed answer>", "exec", optimize=0), namespace)
+        return namespace
+
+    def _guard(self) -> Any:
+        """Called in each round of a loop, since a changed loop may never end, or may fill the memory."""
+        has_while = any(isinstance(node, ast.While) for node in ast.walk(self.definition))
+        deadline = min(self.seconds, self.spent + (0.05 if has_while else 1) + 5 * self.attempt.seconds)
+
+        def go_on() -> bool:
+            values = sys._getframe(1).f_locals.values()
+            size = max((getattr(v, "nbytes", 0) or sys.getsizeof(v) for v in values), default=0)
+            if self.spent > deadline or size > _MOST_BYTES:
+                raise TimeoutError
+            return True
+
+        return go_on
+
+
+def rewriter(attempt: Attempt, seconds: float) -> Rewriter | None:
+    """One that may work for `seconds`, unless the answer is slow, has no source, or is unsafe to change."""
+    if attempt.seconds > seconds / 2 or _is_unsafe(attempt):
+        return None
+    members = vars(attempt.answer).values() if isinstance(attempt.answer, type) else [attempt.answer]
+    functions = [getattr(member, "__func__", member) for member in members]
+    for function in map(inspect.unwrap, filter(inspect.isfunction, functions)):
+        if getattr(function, "__globals__", None) is attempt.namespace:
+            code = function.__code__
+            with contextlib.suppress(SyntaxError, RecursionError):
+                for statement in ast.parse("".join(linecache.getlines(code.co_filename))).body:
+                    if code.co_firstlineno <= (statement.end_lineno or 0):
+                        if getattr(statement, "name", "") != attempt.exercise.answer:
+                            return None
+                        return Rewriter(attempt, statement, code.co_filename, seconds)
+    return None
+
+
+def _is_unsafe(attempt: Attempt) -> bool:
+    """A helper's loop does not look at the clock, and a changed line could write into the notebook's data."""
+    namespace, exercise = attempt.namespace, attempt.exercise
+    trusted = {exercise.answer, *(earlier.answer for earlier in exercise.earlier)}
+    used = [namespace.get(name) for name in globals_used(attempt.answer, namespace) - trusted]
+    return any(
+        "loop" in words_used(each, namespace) or is_tensor(each) or is_a(each, "Module") for each in used
+    )
