@@ -25,13 +25,8 @@ _proto = _library.proto
 class SummaryWriter(_library.SummaryWriter):  # type: ignore[name-defined]
     """Writes numbers, pictures and histograms to `log_dir`. See them with `tensorboard --logdir runs`."""
 
-    def __init__(
-        self, log_dir: Any = None, comment: str = "", purge_step: int | None = None, max_queue: int = 10,
-        flush_secs: int = 120, filename_suffix: str = "", *args: Any, **kwargs: Any,
-    ) -> None:  # fmt: skip
-        self._given_suffix = filename_suffix
-        log_dir = log_dir and str(log_dir)
-        super().__init__(log_dir, comment, purge_step, max_queue, flush_secs, "", *args, **kwargs)
+    def __init__(self, log_dir: Any = None, *args: Any, **kwargs: Any) -> None:
+        super().__init__(log_dir and str(log_dir), *args, **kwargs)
         self.log_dir = self.logdir
 
     def get_logdir(self) -> str:
@@ -40,7 +35,8 @@ class SummaryWriter(_library.SummaryWriter):  # type: ignore[name-defined]
 
     def _get_file_writer(self) -> Any:
         # tensorboardX names a new log by the second, and would overwrite another of the same second.
-        self._filename_suffix = f".{time.time_ns()}.{os.getpid()}{self._given_suffix}"
+        given = self.__dict__.setdefault("_given_suffix", self.__dict__["_filename_suffix"])
+        self._filename_suffix = f".{time.time_ns()}.{os.getpid()}{given}"
         return super()._get_file_writer()
 
     @wraps(_library.SummaryWriter.add_embedding)

@@ -187,10 +187,8 @@ class RandomRotation(Step):
         return between(*degrees)
 
     def forward(self, img: Any) -> Any:
-        angle = self.get_params(self.degrees)
-        return self._functions.rotate(
-            img, angle, self.interpolation, self.expand, self.center, self.fill or 0
-        )
+        angle, fill = self.get_params(self.degrees), self.fill or 0
+        return self._functions.rotate(img, angle, self.interpolation, self.expand, self.center, fill)
 
     def _settings(self) -> dict[str, Any]:
         return {name: value for name, value in super()._settings().items() if value is not None}
