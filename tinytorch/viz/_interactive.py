@@ -4,36 +4,21 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
+from importlib import import_module
 from typing import Any
-
-import anywidget
-import ipywidgets as widgets
-import traitlets
-from IPython.display import display
 
 from ._picture import Picture
 from ._svg import message
 
 
-class _Panel(widgets.VBox):
-    def __repr__(self) -> str:
-        # This is what a stored notebook shows in the controls' place, and what nbval compares.
-        return "(Run this cell to get the controls.)"
+class _Widgets:
+    """ipywidgets, imported on first use. That is slow, and only a view with controls needs it."""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(import_module("ipywidgets"), name)
 
 
-class _Follower(anywidget.AnyWidget):
-    """Redraws the picture after a page reload, and says that it is stale when the kernel doesn't answer.
-
-    A reloaded page gets its widgets back, but has forgotten which output a display id stands for.
-    """
-
-    _esm = Path(__file__).with_name("_follower.js").read_text(encoding="utf-8")
-    html = traitlets.Unicode().tag(sync=True)
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.on_msg(lambda *_: self.send("yes"))
+widgets = _Widgets()
 
 
 def row(*children: Any) -> Any:
@@ -57,7 +42,7 @@ class Interactive:
         self._draw = draw
         self._rows = list(rows) if rows is not None else [row(*self.controls.values())]
         self._outputs: list[Any] = []
-        self._follower: _Follower | None = None
+        self._follower: Any = None
         self._drawing = False
         self.picture = self._current()  # a mistake in the call itself raises here, in the user's cell
         for control in self.controls.values():
@@ -89,10 +74,14 @@ class Interactive:
         self.picture.save(path)
 
     def _ipython_display_(self) -> None:
+        from IPython.display import display
+
+        from ._follower import Follower, Panel
+
         # Two outputs: a widget dies with its kernel, but an ordinary output is saved with the notebook.
-        self._follower = self._follower or _Follower()
+        self._follower = self._follower or Follower()
         self._tell_follower()
-        display(_Panel([*self._rows, self._follower]))
+        display(Panel([*self._rows, self._follower]))
         output = display(self.picture, display_id=True)
         if output is not None:
             self._outputs.append(output)

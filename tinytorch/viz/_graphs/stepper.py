@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from .._grading import view
+from .._interactive import Interactive, row, widgets
 from .._picture import Picture
 from .._values import is_tensor, to_numpy
 from .frames import Walkthrough
@@ -96,8 +97,6 @@ def _leaf(torch: Any, spec: Any, value: float) -> Any:
 
 
 def _slider(name: str, spec: Any) -> Any:
-    import ipywidgets as widgets
-
     is_number = lambda value: isinstance(value, int | float | np.floating) and not isinstance(value, bool)
     if is_tensor(spec) and spec.numel() == 1 and spec.is_floating_point():
         spec = float(to_numpy(spec).item())
@@ -143,10 +142,6 @@ def _call_and_keep_locals(
 def _with_controls(
     build: Callable[[Mapping[str, float]], Walkthrough], sliders: dict[str, Any], first: int
 ) -> Any:
-    import ipywidgets as widgets
-
-    from .._interactive import Interactive, row
-
     values = {name: slider.value for name, slider in sliders.items()}
     walkthrough = build(values)
     last = len(walkthrough.visits)

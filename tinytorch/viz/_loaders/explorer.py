@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .. import _palette as palette
 from .._grading import view
+from .._interactive import Interactive, row, widgets
 from .._picture import Picture
 from .._svg import Svg, text_width
 from .batches import draw_epoch
 from .reading import MAX_SAMPLES, Batch, Labels, next_epoch, read_labels, size_of
-
-if TYPE_CHECKING:
-    from .._interactive import Interactive
 
 # Each sampler's arguments. A name in braces is a control, which is enabled only for the samplers that use it.
 SAMPLERS = {
@@ -52,8 +50,6 @@ def loader_explorer(
         labels, classes: as for `batches`.
         settings: starting values for the controls, such as ``batch_size=8, sampler="RandomSampler"``.
     """
-    from .._interactive import Interactive, row
-
     if not size_of(dataset):
         raise ValueError("The dataset is empty, so there are no batches to explore.")
     known = read_labels(dataset, labels, classes)
@@ -83,8 +79,6 @@ def loader_explorer(
 
 
 def make_controls(size: int) -> dict[str, Any]:
-    import ipywidgets as widgets
-
     def number(value: int, low: int, high: int) -> Any:
         return widgets.BoundedIntText(value, min=low, max=high)
 

@@ -5,15 +5,13 @@ from __future__ import annotations
 import dataclasses
 from pathlib import Path
 
-import ipywidgets as widgets
-
 from ... import speedup
 from ..._base.files import free_name
 from ...speedup._results import LIBRARIES, Results
 from ...speedup._webgpu import lab as webgpu
 from ...speedup._webgpu.jobs import Adapter, Program
 from ...speedup._workloads import WORKLOADS
-from .._interactive import Interactive, row
+from .._interactive import Interactive, row, widgets
 from .._picture import Picture
 from .._svg import message, shorten
 from .chart import draw

@@ -5,14 +5,12 @@ from __future__ import annotations
 import textwrap
 from collections import defaultdict
 
-import ipywidgets as widgets
-
 from ...speedup._webgpu import playground as webgpu
 from ...speedup._webgpu.jobs import Adapter, Program
 from ...speedup._webgpu.playground import MOST_TURNS, TIMED_BLOCK, Trace
 from ...speedup._words import rounded
 from .. import _palette as palette
-from .._interactive import Interactive, row
+from .._interactive import Interactive, row, widgets
 from .._picture import Picture
 from .._svg import Svg, message, shorten
 from .panel import Panel

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from ... import speedup
@@ -11,12 +9,10 @@ from ...speedup._roofline import LAUNCH_SECONDS, gpu_named
 from ...speedup._workloads import WORKLOADS
 from .. import _palette as palette
 from .._grading import view
+from .._interactive import Interactive, widgets
 from .._picture import Picture, figure
 from .._training.charts import finished
 from .chart import tidy
-
-if TYPE_CHECKING:
-    from .._interactive import Interactive
 
 
 def draw_roofline(gpu: str, rows: int) -> Picture:
@@ -53,10 +49,6 @@ def draw_roofline(gpu: str, rows: int) -> Picture:
 @view
 def roofline(gpu: str = "T4") -> Interactive:
     """What limits a GPU on each workload: launches, memory or arithmetic. An estimate from peak figures."""
-    import ipywidgets as widgets
-
-    from .._interactive import Interactive
-
     gpu_named(gpu)
     sizes = [2**power for power in range(5, 14)]
     controls = {

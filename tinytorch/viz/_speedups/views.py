@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING
 
 from ... import speedup
 from ...speedup._roofline import gpu_named
 from ...speedup._workloads import workload as workload_named
 from .._grading import view
-
-if TYPE_CHECKING:
-    from .._interactive import Interactive
+from .._interactive import Interactive
 
 
 @view

@@ -8,20 +8,18 @@ import struct
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import tinytorch
 
 from .. import _palette as palette
 from .._grading import view
+from .._interactive import Interactive, widgets
 from .._picture import Picture
 from .._svg import Svg, shorten, text_width
 from .._values import dtype_name, is_tensor
 from . import dtypes
 from .cells import stack
-
-if TYPE_CHECKING:
-    from .._interactive import Interactive
 
 _BIT_WIDTH = 12.5
 _EXPONENT_BITS = {"float16": 5, "bfloat16": 8, "float32": 8, "float64": 11}
@@ -184,10 +182,6 @@ def _parsed(text: str) -> float:
 @view
 def bits_explorer(value: Any = 0.1) -> Interactive:
     """A box to type a number in, above its bits in the floating or the integer dtypes."""
-    import ipywidgets as widgets
-
-    from .._interactive import Interactive
-
     families = {"floats": dtypes.FLOATS, "integers": dtypes.INTEGERS}
     controls = {
         "number": widgets.Text(str(_number(value)), description="number"),

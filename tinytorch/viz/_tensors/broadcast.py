@@ -5,10 +5,11 @@ from __future__ import annotations
 import itertools
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .. import _palette as palette
 from .._grading import view
+from .._interactive import Interactive, widgets
 from .._picture import Picture
 from .._svg import Svg, shorten, text_width
 from .._values import format_shape
@@ -26,9 +27,6 @@ from .cells import (
     titled,
 )
 from .inputs import as_tensor
-
-if TYPE_CHECKING:
-    from .._interactive import Interactive
 
 MOST_DIMENSIONS = 8
 _COLOURS = (palette.BLUE, palette.ORANGE)
@@ -154,10 +152,6 @@ def _parsed(text: str) -> Shape:
 @view
 def broadcast_explorer(a: Any = (3, 1), b: Any = (4,)) -> Interactive:
     """Two boxes to type shapes in, above a picture of how they broadcast."""
-    import ipywidgets as widgets
-
-    from .._interactive import Interactive
-
     controls = {
         name: widgets.Text(", ".join(map(str, _operand(value)[0])), description=f"shape of {name}")
         for name, value in (("a", a), ("b", b))

@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from .. import _palette as palette
 from .._grading import view
+from .._interactive import Interactive, row, widgets
 from .._picture import Picture
 from .._svg import message, shorten
 from .._values import format_shape, is_tensor, to_numpy
 from .cells import Index, Look, describe, draw_tensor, flow, painted, prose, stack
 from .inputs import as_tensor, library_of
 from .typed_index import parsed
-
-if TYPE_CHECKING:
-    from .._interactive import Interactive
 
 MOST_ELEMENTS = 10_000_000
 
@@ -90,10 +88,6 @@ def indexing(tensor: Any) -> _Indexer:
 @view
 def indexing_explorer(tensor: Any, index: str = "0") -> Interactive:
     """A box to type an index in, above a picture of what it selects. `index` is the first one shown."""
-    import ipywidgets as widgets
-
-    from .._interactive import Interactive, row
-
     tensor = as_tensor(tensor, "indexing_explorer")
     box = widgets.Text(index, description="index", placeholder="1:, ::2")
 

@@ -4,20 +4,18 @@ from __future__ import annotations
 
 import functools
 import operator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import tinytorch
 
 from .. import _palette as palette
 from .._grading import view
+from .._interactive import Interactive, widgets
 from .._picture import Picture
 from .._svg import Svg
 from .._values import dtype_name
 from . import dtypes
 from .cells import CELL_HEIGHT, Look, draw_cell, prose, stack
-
-if TYPE_CHECKING:
-    from .._interactive import Interactive
 
 _CELL_WIDTH = 65
 _FAMILIES = ("bool", "integer", "floating", "complex")
@@ -119,10 +117,6 @@ def promotion_explorer(a: Any = "int64", b: Any = "float16") -> Interactive:
 
     `a` and `b` are the first choice. `b` may be a Python number instead of a dtype.
     """
-    import ipywidgets as widgets
-
-    from .._interactive import Interactive
-
     kind = "tensor"
     for number, name in zip(_PYTHON_NUMBERS, _PYTHON_DTYPES):
         if type(b) is type(number):

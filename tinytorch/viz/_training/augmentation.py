@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from .. import _palette as palette
 from .._grading import view
+from .._interactive import Interactive, row, widgets
 from .._picture import Picture, figure
 from .charts import finished, numbers
-
-if TYPE_CHECKING:
-    from .._interactive import Interactive
 
 _COPIES = 7
 _LONGEST_SIDE = 128  # a larger image is shrunk first, so that the sliders stay quick
@@ -63,10 +61,6 @@ def augmentation_explorer(image: Any) -> Interactive:
 
     `image` has shape (H, W), (1, H, W) or (3, H, W), and values from 0 to 1.
     """
-    import ipywidgets as widgets
-
-    from .._interactive import Interactive, row
-
     pixels = numbers(image, "the image")
     pixels = np.array(pixels[None] if pixels.ndim == 2 else pixels)
     if pixels.ndim != 3 or len(pixels) not in (1, 3):

@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from numpy.polynomial.legendre import legval, legvander
 
 from .. import _palette as palette
 from .._grading import view
+from .._interactive import Interactive, widgets
 from .._picture import Picture, figure
 from .charts import finished
-
-if TYPE_CHECKING:
-    from .._interactive import Interactive
 
 _NOISE = 0.25
 _DEGREES = range(15)
@@ -63,10 +59,6 @@ def _draw(degree: int, points: int, decay: float) -> Picture:
 @view
 def capacity_explorer() -> Interactive:
     """Sliders for a polynomial's degree, its data and its weight decay, above its fit and its two errors."""
-    import ipywidgets as widgets
-
-    from .._interactive import Interactive
-
     on_release = {"continuous_update": False}
     controls = {
         "degree": widgets.IntSlider(1, min=0, max=_DEGREES[-1], description="degree", **on_release),

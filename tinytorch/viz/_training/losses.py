@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from .. import _palette as palette
 from .._grading import view
+from .._interactive import Interactive, widgets
 from .._picture import Picture, figure
 from .charts import class_indices, finished, label, real_array
-
-if TYPE_CHECKING:
-    from .._interactive import Interactive
 
 _WIDEST_LOGIT = 6.0
 
@@ -49,10 +47,6 @@ def _draw_costs(logit: float) -> Picture:
 @view
 def loss_explorer() -> Interactive:
     """A slider for a logit, above the cross-entropy and the squared error that it earns, and their slopes."""
-    import ipywidgets as widgets
-
-    from .._interactive import Interactive
-
     slider = widgets.FloatSlider(
         -2, min=-_WIDEST_LOGIT, max=_WIDEST_LOGIT, step=0.5, description="logit", continuous_update=False
     )
@@ -98,10 +92,6 @@ def threshold_explorer(probabilities: Any, labels: Any, name: str = "yes") -> In
 
     `probabilities` and `labels` (0 or 1) have shape (N,) or (N, 1). `name` is what the label 1 stands for.
     """
-    import ipywidgets as widgets
-
-    from .._interactive import Interactive
-
     chances, truth = real_array(probabilities, "probabilities"), class_indices(labels, "labels")
     if chances.shape not in ((len(truth),), (len(truth), 1)):
         raise ValueError(f"Expected one probability for each of {len(truth)} labels, not {chances.shape}.")

@@ -4,18 +4,16 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from .. import _palette as palette
 from .._grading import view
+from .._interactive import Interactive, widgets
 from .._picture import Picture, figure
 from .charts import finished, label
 from .curves import Line, _check_count, _plot, _span, _vector
-
-if TYPE_CHECKING:
-    from .._interactive import Interactive
 
 _UNDECIDED = "choose…"
 
@@ -55,10 +53,6 @@ def curve_quiz(runs: Mapping[str, Mapping[str, Any]]) -> Interactive:
 
     `runs` maps each diagnosis to that run's lines: ``{"overfitting": {"train": [...], "valid": [...]}}``.
     """
-    import ipywidgets as widgets
-
-    from .._interactive import Interactive
-
     if not isinstance(runs, Mapping) or len(runs) < 2:
         raise ValueError("A quiz needs a dict of at least two runs: {diagnosis: {'train': losses}, ...}.")
     lines = {str(name): _lines(name, run) for name, run in runs.items()}
