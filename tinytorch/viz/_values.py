@@ -27,6 +27,20 @@ def is_tensor(value: object) -> bool:
     return is_tinytorch(value) or is_pytorch(value)
 
 
+def tensors_in(value: Any) -> list[Any]:
+    """The tensors in a model's inputs or result, which may be nested in tuples, lists and dicts."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        return [tensor for item in value for tensor in tensors_in(item)]
+    return [value] if is_tensor(value) else []
+
+
+def library_of(tensor: Any) -> Any:
+    """The module that `tensor` belongs to: PyTorch, or else tinytorch."""
+    return sys.modules["torch" if is_pytorch(tensor) else "tinytorch"]
+
+
 def to_numpy(value: Any, *, copy: bool = True) -> np.ndarray:
     """A host copy of a tensor (or array, list or number). bfloat16 comes back as float32.
 

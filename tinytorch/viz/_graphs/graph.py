@@ -8,7 +8,7 @@ from typing import Any
 from .._grading import view
 from .._picture import Picture
 from .._svg import Svg
-from .._values import is_pytorch, is_tensor, is_tinytorch, to_numpy
+from .._values import is_pytorch, is_tensor, is_tinytorch, library_of, to_numpy
 from . import drawing, modules
 from .boxes import Box, count, format_array, tiny_value
 from .homemade import HomemadeReader, is_homemade
@@ -104,15 +104,9 @@ def label(
             raise TypeError(
                 f"names maps a name to a tensor, but names[{name!r}] is a {type(value).__name__}."
             )
-    same_library = lambda value: (
-        (is_tinytorch(value), is_pytorch(value))
-        == (
-            is_tinytorch(outputs[0]),
-            is_pytorch(outputs[0]),
-        )
-    )
+    library = lambda value: library_of(value) if is_tensor(value) else None
     for name, value in [*(names or {}).items(), *named_values(variables), *(("", out) for out in outputs)]:
-        box = reader.find(value) if same_library(value) else None
+        box = reader.find(value) if library(value) is library(outputs[0]) else None
         if box is None or box.results > 1:
             continue
         box.name = box.name or str(name)
@@ -135,7 +129,7 @@ def _model_graph(
         raise TypeError("A model has a graph only once it runs. Give it an input: viz.graph(model, x).")
     if depth is not None and (not isinstance(depth, int) or depth < 0):
         raise ValueError(f"depth must be a whole number from 0 up, not {depth!r}.")
-    reader, torch = reader_for(tensors), modules.library_of(tensors[0])
+    reader, torch = reader_for(tensors), library_of(tensors[0])
 
     name_of = lambda thing, default: next(
         (key for key, value in variables.items() if value is thing), default

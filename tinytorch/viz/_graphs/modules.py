@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from .._calls import watching
-from .._values import is_tensor
+from .._values import tensors_in
 from .boxes import Box, Operand, count
 from .names import qualified
 from .reader import Reader
@@ -27,20 +26,6 @@ class Call:
     first: int
     last: int = 0
     is_innermost: bool = True
-
-
-def tensors_in(value: Any) -> list[Any]:
-    """The tensors in a model's result, which may be nested in tuples, lists and dicts."""
-    if isinstance(value, dict):
-        value = list(value.values())
-    if isinstance(value, list | tuple):
-        return [tensor for item in value for tensor in tensors_in(item)]
-    return [value] if is_tensor(value) else []
-
-
-def library_of(tensor: Any) -> Any:
-    """The `torch` or `tinytorch` module, whichever `tensor` belongs to."""
-    return sys.modules[type(tensor).__mro__[-2].__module__.partition(".")[0]]
 
 
 @contextmanager

@@ -14,11 +14,10 @@ import numpy as np
 from .._grading import view
 from .._interactive import Interactive, row, widgets
 from .._picture import Picture
-from .._values import is_tensor, to_numpy
+from .._values import is_tensor, library_of, to_numpy
 from .frames import Walkthrough
 from .graph import check_direction
 from .homemade import is_homemade
-from .modules import library_of
 from .names import callers_variables, named_values
 
 _MILLISECONDS_PER_STEP = 1400

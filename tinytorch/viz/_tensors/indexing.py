@@ -11,9 +11,9 @@ from .._grading import view
 from .._interactive import Interactive, row, widgets
 from .._picture import Picture
 from .._svg import message, shorten
-from .._values import format_shape, is_tensor, to_numpy
+from .._values import format_shape, is_tensor, library_of, to_numpy
 from .cells import Index, Look, describe, draw_tensor, flow, painted, prose, stack
-from .inputs import as_tensor, library_of
+from .inputs import as_tensor
 from .typed_index import parsed
 
 MOST_ELEMENTS = 10_000_000

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,14 +10,9 @@ import numpy as np
 import tinytorch
 
 from .._svg import shorten
-from .._values import is_pytorch, is_tensor
+from .._values import is_tensor
 
 MOST_TENSORS = 8
-
-
-def library_of(tensor: Any) -> Any:
-    """The module that `tensor` belongs to: tinytorch or PyTorch."""
-    return sys.modules["torch"] if is_pytorch(tensor) else tinytorch
 
 
 def as_tensor(value: Any, view: str) -> Any:

@@ -8,8 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .._svg import shorten
-from .._values import is_tensor
-from .inputs import library_of
+from .._values import is_tensor, library_of
 
 _LONGEST_EXPRESSION = 200
 _LONGEST_RANGE = 1_000_000

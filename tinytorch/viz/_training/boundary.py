@@ -10,8 +10,7 @@ import numpy as np
 from .. import _palette as palette
 from .._grading import view
 from .._picture import Picture, figure
-from .._tensors.inputs import library_of
-from .._values import is_tensor
+from .._values import is_tensor, library_of
 from .charts import class_indices, class_names, finished, label, real_array
 from .models import observing
 

@@ -10,8 +10,7 @@ from .._calls import watching
 from .._grading import view
 from .._picture import Picture
 from .._svg import Svg, shorten, text_width
-from .._tensors.inputs import library_of
-from .._values import format_shape, is_tensor
+from .._values import format_shape, is_tensor, library_of, tensors_in
 from .models import hidden_layers, observing, require_module
 
 MOST_ROWS = 60
@@ -44,13 +43,7 @@ class _Run:
 
 
 def _shapes(value: Any) -> str:
-    if is_tensor(value):
-        return format_shape(value.shape)
-    if isinstance(value, dict):
-        value = list(value.values())
-    if isinstance(value, list | tuple):
-        return " ".join(filter(None, map(_shapes, value)))
-    return ""
+    return " ".join(format_shape(tensor.shape) for tensor in tensors_in(value))
 
 
 def _run(model: Any, inputs: tuple[Any, ...]) -> _Run:
