@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,21 +31,14 @@ class Call:
 @contextmanager
 def _leaving_no_trace(model: Any, torch: Any) -> Iterator[None]:
     """Let a forward pass run without moving the running statistics or the random numbers on."""
-    random_state = torch.get_rng_state()
-    originals = [
-        (module, name, buffer)
-        for module in model.modules()
-        for name, buffer in module.named_buffers(recurse=False)
-    ]
-    for module, name, buffer in originals:
-        setattr(module, name, buffer.clone())
-    try:
+    with ExitStack() as undo:
+        undo.callback(torch.set_rng_state, torch.get_rng_state())
+        for module in model.modules():
+            for name, buffer in list(module.named_buffers(recurse=False)):
+                undo.callback(setattr, module, name, buffer)
+                setattr(module, name, buffer.clone())
         with torch.enable_grad():
             yield
-    finally:
-        torch.set_rng_state(random_state)
-        for module, name, buffer in originals:
-            setattr(module, name, buffer)
 
 
 def run(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -49,14 +49,10 @@ def random_state_kept(torch: Any, loader: Any) -> Iterator[None]:
     """Put the generators back afterwards, so that looking doesn't change the shuffle of the next epoch."""
     owners = (loader, loader.sampler, getattr(loader.batch_sampler, "sampler", None))
     generators = [found for owner in owners if (found := getattr(owner, "generator", None)) is not None]
-    states = [(generator, generator.get_state()) for generator in generators]
-    default = torch.get_rng_state()
-    try:
+    with ExitStack() as undo:
+        for generator in [torch.default_generator, *generators]:
+            undo.callback(generator.set_state, generator.get_state())
         yield
-    finally:
-        torch.set_rng_state(default)
-        for generator, state in states:
-            generator.set_state(state)
 
 
 def next_epoch(torch: Any, loader: Any, generator: Any) -> list[Batch]:

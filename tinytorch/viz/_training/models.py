@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 
@@ -40,13 +40,8 @@ def hidden_layers(model: Any) -> list[tuple[str, Any]]:
 @contextmanager
 def observing(model: Any, library: Any) -> Iterator[None]:
     """Evaluation mode without a graph, so that batch statistics and the random stream stay untouched."""
-    modules = list(model.modules()) if hasattr(model, "modules") else []
-    modes = [module.training for module in modules]
-    try:
-        for module in modules:
+    with ExitStack() as undo, library.no_grad():
+        for module in model.modules() if hasattr(model, "modules") else ():
+            undo.callback(setattr, module, "training", module.training)
             module.training = False
-        with library.no_grad():
-            yield
-    finally:
-        for module, mode in zip(modules, modes):
-            module.training = mode
+        yield
