@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-import tinytorch
-
 INTEGERS = ("uint8", "int8", "int16", "int32", "int64")
 FLOATS = ("float16", "bfloat16", "float32", "float64")
 COMPLEX = ("complex64", "complex128")
@@ -18,8 +16,3 @@ def name_of(dtype: Any) -> str:
     if name not in NAMES:
         raise TypeError(f"Expected a dtype such as torch.float32, but got {dtype!r}.")
     return name
-
-
-def named(name: str) -> Any:
-    """Our dtype of that name."""
-    return getattr(tinytorch, name)

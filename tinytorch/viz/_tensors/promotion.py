@@ -8,6 +8,7 @@ from typing import Any
 
 import tinytorch
 
+from ..._base.dtypes import named
 from .. import _palette as palette
 from .._grading import view
 from .._interactive import Interactive, widgets
@@ -34,7 +35,7 @@ def _family(name: str) -> int:
 def _operand(name: str, kind: str) -> Any:
     if kind == "Python number":
         return _PYTHON_NUMBERS[_family(name)]
-    return tinytorch.ones((1,) if kind == "tensor" else (), dtype=dtypes.named(name))
+    return tinytorch.ones((1,) if kind == "tensor" else (), dtype=named(name))
 
 
 def _result(a: str, symbol: str, b: str, kind: str) -> str | None:
