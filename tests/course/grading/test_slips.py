@@ -213,3 +213,8 @@ def test_only_its_owner_can_read_the_marks_file_or_its_journal():
     with open_marks(MARKS) as store, store.change():
         modes = {path.name: path.stat().st_mode & 0o777 for path in Path().glob("m.sqlite*")}
     assert modes == {"m.sqlite": 0o600, "m.sqlite-journal": 0o600}
+
+
+def test_other_notebooks_beside_the_right_one_are_no_reason_to_refuse():
+    hand_in({f"class/{who}/hw{n}.ipynb": work(name=f"hw{n}") for who in ("ada", "bo") for n in (1, 2, 3)})
+    assert grade("class").status == 0 and totals() == {"ada": "3", "bo": "3"}

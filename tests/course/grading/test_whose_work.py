@@ -216,3 +216,29 @@ def test_canvas_gets_feedback_of_the_kind_that_was_handed_in():
     nbformat.validate(book)
     [line] = book["cells"][0]["source"]
     assert "3 / 5" in line and "&lt;b&gt;" in line
+
+
+def test_a_year_in_the_files_names_is_no_canvas_id():
+    graded({"ada_2026_101_hw.ipynb": FULL, "bob_2026_101_hw.ipynb": PART})
+    assert list(totals().values()) == ["3", "1"]
+
+
+def test_a_student_may_change_sections_but_not_hand_in_to_two():
+    assert graded({"secA/Ada King.ipynb": FULL}, "--roster", "roster.csv").status == 0
+    assert graded({"secB/Ada King.ipynb": work(name="hw2")}, name="hw2").status == 0
+    write(Path(), {"secC/Ada King.ipynb": PART})
+    assert grade("secC").status == 1 and totals()["Ada King"] == "6"
+
+
+def test_student_does_not_take_a_notebook_from_its_owner():
+    write(Path(), {"class/ada.ipynb": FULL, "class/bob.ipynb": PART})
+    grade("class")
+    assert "`assign`" in grade("class/ada.ipynb", "--student", "bob").err
+    assert totals() == {"ada": "3", "bob": "1"}
+
+
+def test_a_number_that_two_students_have_is_not_enough_for_a_command():
+    write(Path(), {"book.csv": "Student,ID,SIS User ID,Section\nAda,101,7,A\nBo,7,8,A\n"})
+    graded({"ada_101_901_hw.ipynb": NONE}, "--roster", "book.csv")
+    assert "could be any of" in do("override", 7, "first", 1).err
+    assert do("override", "Bo (7)", "first", 1).status == 0

@@ -63,6 +63,7 @@ class Batch:
                 "files say who was late, and so does Moodle's worksheet, given as --roster."
             )
         store, roster = self._store, rosters.read_rosters(arguments.roster)
+        term = Term(store, roster) if roster else term
         store.put_setting("seed", self._setup.seed)
         for name in sorted({item.assignment for item in found} - {""}):
             if arguments.due:
@@ -72,11 +73,11 @@ class Batch:
                     say(
                         f"The worksheet's numbers are not those of {name}, so it is only a list of the class."
                     )
-                rosters.enrol(store, name, roster, is_its_own=bool(fits))
+                rosters.enrol(store, term, name, roster, is_its_own=bool(fits))
             elif name not in term.rosters and LATEST in term.rosters:
-                rosters.enrol(store, name, term.rosters[LATEST])
+                rosters.enrol(store, term, name, term.rosters[LATEST])
         if roster:
-            rosters.enrol(store, LATEST, roster)
+            rosters.enrol(store, term, LATEST, roster)
         return Term(store) if roster else term
 
     def _candidates(self, found: list[Submission]) -> list[Submission]:
@@ -84,12 +85,8 @@ class Batch:
         rows = self._term.history
         if self._owners:
             people = {person for student in self._owners for person in student.people}
-            rows = [
-                row
-                for row in rows
-                if row.grade.submission.location == found[0].location
-                and (row.person in people or row.doubt or _is_stray(row))
-            ]
+            rows = [row for row in rows if row.grade.submission.location == found[0].location]
+            rows = [row for row in rows if row.person in people or not row.standing]
         return [row.grade.submission for row in rows]
 
     def _other_work(self, is_class: bool) -> list[Submission]:
@@ -189,11 +186,6 @@ class Batch:
             key=lambda r: (r.grade.submission.location == item.location, r.counts, r.number),
             default=None,
         )
-
-
-def _is_stray(row: Row) -> bool:
-    """It was graded without --student, and taken for the work of a student named like the file."""
-    return not row.student.id and not row.standing and row.grade.submission.name.startswith(row.student.name)
 
 
 def _find(arguments: list[Path], scratch: Path) -> list[Submission]:

@@ -19,7 +19,7 @@ def main(arguments: argparse.Namespace) -> int:
         chosen = [term.assignment(wanted).name for wanted in arguments.lesson]
         names = chosen or ["", *term.assignments]
         if arguments.roster:
-            _enrol(store, term, rosters.read_rosters(arguments.roster), chosen)
+            _enrol(store, rosters.read_rosters(arguments.roster), chosen)
             term = Term(store)
         write_results(arguments, store, term, names, may_grow=False, only=bool(chosen))
     terminal.show_table(gradebook.totals(term, names))
@@ -31,8 +31,9 @@ def main(arguments: argparse.Namespace) -> int:
     return int(is_unassigned)
 
 
-def _enrol(store: Store, term: Term, roster: list[Member], chosen: list[str]) -> None:
+def _enrol(store: Store, roster: list[Member], chosen: list[str]) -> None:
     """A roster is for every assignment, but a worksheet only for its own."""
+    term = Term(store, roster)
     fits = {name: rosters.fit(roster, term, name) for name in chosen or term.assignments}
     own = [name for name, fit in fits.items() if fit and (chosen or fit == max(fits.values()))]
     sheets = {member.sheet for member in roster if member.late is not None}
@@ -42,4 +43,4 @@ def _enrol(store: Store, term: Term, roster: list[Member], chosen: list[str]) ->
         for name in [*fits, LATEST]:
             is_its_own = name in own and (bool(chosen) or len(own) == 1 or not sheets)
             if is_its_own or name in chosen or not (sheets and term.worksheets[name]):
-                rosters.enrol(store, name, roster, is_its_own)
+                rosters.enrol(store, term, name, roster, is_its_own)

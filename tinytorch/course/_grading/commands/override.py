@@ -32,10 +32,9 @@ def main(arguments: argparse.Namespace) -> int:
                     term.mark_by_hand(student, question.id, HandMark(None, answer=each))
             else:
                 term.mark_by_hand(student, question.id, HandMark(score, comment, answer))
-        after = Term(store)
+        after = finish(arguments, store, term, [assignment.name])
         for row in after.counted([assignment.name]).get(after.register[person], {}).values():
             mark, grade = row.grade.marks[index], row.grade
             given = f"{mark.score}/{mark.max_score} for {question.id}"
             show([f"{student.label}: {given}, and {grade.score}/{grade.max_score} for {assignment.title}"])
-        finish(arguments, store, term, [assignment.name])
     return 0

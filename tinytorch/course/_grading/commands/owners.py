@@ -1,7 +1,7 @@
 """Whose each file is, in the light of the roster, of earlier work and of --student."""
 
 import functools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import replace
 
 from ..intake.files import Submission
@@ -32,8 +32,8 @@ def name_plain_files(
             earlier[row.person, old.assignment].append(old)
     folders = Folders(listed, homes, lessons, are_sections)
     items = folders.name(items)
-    names = {item.person.name for item in items}
-    is_same_class = len(names) > 1 and 2 * len(names & known.keys()) > len(names)
+    places = Counter(person.name for person in {item.person for item in items})
+    is_same_class = len(places) > 1 and 2 * len(places.keys() & known.keys()) > len(places)
 
     def checked(item: Submission) -> Submission:
         home, name = _home(item, store), item.person.name
@@ -44,14 +44,16 @@ def name_plain_files(
             return replace(item, doubt="nothing in its path names a student" if has_class else "")
         if home in homes:
             return replace(item, origin=Origin(homes[home]))
-        if item.person.section:
-            return item
+        if item.person.section and not len(listed(name)) == len(known[name]) == places[name] == 1:
+            return item  # unless the roster has just one of that name, who may have changed sections
         if len(known[name]) > 1:
             return replace(item, doubt=f"{len(known[name])} students are called {name!r}")
-        item = replace(item, origin=Origin(next(iter(known[name]), item.person)))
+        person = next(iter(known[name]), item.person)
+        has_moved = item.person.section not in ("", person.section)
+        item = replace(item, origin=Origin(person))
         rivals = earlier[item.person, item.assignment]
         is_theirs = is_same_class or listed(name) or folders.names_nobody(home[-2])
-        if rivals and not is_theirs and item.digest not in {old.digest for old in rivals}:
+        if rivals and (has_moved or not is_theirs) and item.digest not in {old.digest for old in rivals}:
             return replace(item, doubt=f"only its name says that it is by the {name} of {rivals[0].file}")
         return item
 
@@ -73,11 +75,7 @@ def select(
     """The work of the students who are `wanted`; and those students, if it is a notebook given by hand."""
     first = found[0]
     if len(found) == 1 and not first.person.platform and term.register.students:
-        owners = list(dict.fromkeys(map(term.register.find, wanted)))
-        named = [student for student in called(first.person.name, term.register.students) if student.id]
-        if named and set(named).isdisjoint(owners):
-            return [replace(first, doubt=f"it is named after {named[0].label}, not {owners[0].label}")], []
-        return found, owners
+        return _given(first, list(dict.fromkeys(map(term.register.find, wanted))), term)
     term = Term(store, [Member(item.person) for item in found])
     theirs = {item: {term.register[person] for person in term.owners(item)} for item in found}
     owners = list(dict.fromkeys(map(term.register.find, wanted)))
@@ -85,3 +83,25 @@ def select(
         raise GradingError(f"{student.label} has no work among these files.")
     is_lone = len(found) == 1 and not first.parts
     return [item for item in found if theirs[item].intersection(owners)], owners if is_lone else []
+
+
+def _given(item: Submission, owners: list[Student], term: Term) -> tuple[list[Submission], list[Student]]:
+    """--student settles whose a lone notebook is, unless it is plainly somebody else's."""
+    sizes = Counter(row.grade.submission.hand_in for row in term.history)
+    others = {row.student for row in term.rows}
+    for row in term.history:
+        old = row.grade.submission
+        if old.location != item.location or old.digest not in ("", item.digest) or row.doubt or row.standing:
+            continue
+        if sizes[old.hand_in] == 1 and not row.student.id:  # it was graded alone, and --student forgotten
+            others.discard(row.student)
+        elif row.student not in owners:
+            raise GradingError(
+                f"That is {row.student.label}'s submission {row.number}. `assign` can move it."
+            )
+    named = (
+        called(item.person.name, others) if len(item.person.name) > 2 or item.person.name.isalpha() else []
+    )
+    if named and set(named).isdisjoint(owners):
+        return [replace(item, doubt=f"it is named after {named[0].label}, not {owners[0].label}")], []
+    return [item], owners

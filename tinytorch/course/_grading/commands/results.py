@@ -32,7 +32,7 @@ def finish(
     before: Term,
     assignments: Collection[str] = (),
     undo: Sequence[str] = (),
-) -> None:
+) -> Term:
     """End a command that changed marks without grading. Only a new file gets the `assignments`."""
     term = Term(store)
     changed = {row.assignment for pair in changes.changes(before, term) for row in pair if row}
@@ -43,6 +43,7 @@ def finish(
         say(f"These do not show this yet: {some(stale)}. To renew one, give it to `marks`.")
     changes.say_what_is_unassigned(term, ["", *term.assignments], store.path)
     changes.say_what_changed(before, term, ["undo", store.path, *undo])
+    return term
 
 
 def assignments_in_targets(arguments: argparse.Namespace, store: Store) -> set[str]:

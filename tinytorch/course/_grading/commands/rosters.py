@@ -8,7 +8,7 @@ from ..intake.files import Submission
 from ..intake.roster import Member, Roster
 from ..intake.students import MOODLE
 from ..marks.store import LATEST, Store
-from ..marks.term import Term, members_of
+from ..marks.term import Term, groups_in, members_of
 
 
 def read_rosters(paths: Iterable[Path]) -> list[Member]:
@@ -25,12 +25,16 @@ def fit(roster: Collection[Member], term: Term, assignment: str, new: Iterable[S
     known = {*term.worksheets[assignment], *(person.key for person in senders)}
     if keys & known:
         return 2
-    return int(not keys or not senders or any(members_of(person, roster) for person in senders))
+    groups = groups_in(roster)
+    return int(not keys or not senders or any(members_of(person, groups) for person in senders))
 
 
-def enrol(store: Store, assignment: str, roster: list[Member], is_its_own: bool = False) -> None:
-    """The roster replaces the last, unless that is another section's, whose students have handed in."""
-    term, sheets = Term(store, roster), defaultdict(list)
+def enrol(store: Store, term: Term, assignment: str, roster: list[Member], is_its_own: bool = False) -> None:
+    """The roster replaces the last, unless that is another section's, whose students have handed in.
+
+    `term` has its members as visitors.
+    """
+    sheets = defaultdict(list)
     for member in term.rosters.get(assignment, []):
         sheets[member.sheet].append(member)
     new = {term.register[member.person] for member in roster}

@@ -3,14 +3,15 @@
 import contextlib
 import hashlib
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import replace
 
+from ..._checking.exercise import Lesson
 from ..intake.files import Submission
 from ..intake.lessons import identify, named_by_file, names_defined
 from ..intake.notebooks import Notebook, read_notebook
 from ..limits import NOTEBOOK_BYTES, GradingError
-from ..marks.records import Assignment
+from ..marks.records import UNKNOWN, Assignment
 from ..marks.store import Store
 from ..marks.term import Term
 from ..running.pool import Setup
@@ -23,31 +24,28 @@ _REFUSED = "Nothing was stored. If you do mean it, add --force."
 def screen(found: list[Submission], setup: Setup, store: Store, term: Term, force: bool) -> list[Submission]:
     """Each file with its assignment and digest. If only a few are for another, those get an error."""
     assignments = {lesson: Assignment.of(lesson) for lesson in setup.lessons}
-    graded = [row.grade.submission for row in term.history if not row.grade.error and not row.is_removed]
-    items, strays, unrelated, readable = [], [], [], 0
+    graded = defaultdict(set)
+    for old in (row.grade.submission for row in term.history if not row.grade.error and not row.is_removed):
+        graded[old.location, old.digest].add(old.assignment)
+    items, strays, senders, is_related = [], {}, set(), False
     for item in found:
         item = replace(item, location=store.locate(item.file), digest=_digest(item))
-        lesson, notebook = setup.lessons[0] if setup.is_fixed else None, None
-        with contextlib.suppress(GradingError):  # grading will say what is wrong
-            notebook = read_notebook(item.path) if item.path else None
-            lesson = lesson or (identify(notebook, item.file, setup.lessons) if notebook else None)
-        lesson = lesson or named_by_file(item.file, setup.lessons)
-        ours = assignments[lesson] if lesson else Assignment.of(None)
-        before = {
-            old.assignment for old in graded if (old.location, old.digest) == (item.location, item.digest)
-        }
-        readable += notebook is not None
-        if notebook and not force and ours.name not in before:
-            if other := _other_assignment(notebook, ours, term, before):
-                strays.append((item.file, other))
-                error = f"This notebook belongs to {other!r}. Grade it with --exercises and that module."
-                item = replace(item, path=None, error=error)
-            elif not _clues(notebook, ours) and (not lesson or term.assignments or len(found) > 1):
-                unrelated.append(item.file)
+        lesson, notebook = _read(item, setup)
+        ours, before = assignments[lesson] if lesson else UNKNOWN, graded[item.location, item.digest]
+        is_settled = force or ours.name in before
+        if notebook and not is_settled and (other := _other_assignment(notebook, ours, term, before)):
+            strays[item.person.key] = item.file, other
+            error = f"This notebook belongs to {other!r}. Grade it with --exercises and that module."
+            item = replace(item, path=None, error=error)
+        elif notebook:
+            senders.add(item.person.key)
+            is_related |= is_settled or bool(_clues(notebook, ours))
         items.append(replace(item, assignment=ours.name))
     names = {item.assignment for item in items} - {""}
     if store.path and not force:
-        _refuse_other_work(strays, unrelated, readable, names)
+        is_first_try = len(found) == 1 and names and not term.assignments  # of a blank notebook, perhaps
+        others = [stray for key, stray in strays.items() if key not in senders]
+        _refuse_other_work(others, len(senders), is_related or bool(is_first_try), names)
         for assignment in assignments.values():
             if assignment.name in names & term.assignments.keys():
                 _refuse_a_namesake(assignment, term.assignments[assignment.name])
@@ -55,17 +53,25 @@ def screen(found: list[Submission], setup: Setup, store: Store, term: Term, forc
     return [replace(item, assignment=min(names)) for item in items] if len(names) == 1 else items
 
 
-def _refuse_other_work(
-    strays: list[tuple[str, str]], unrelated: list[str], count: int, names: set[str]
-) -> None:
+def _read(item: Submission, setup: Setup) -> tuple[Lesson | None, Notebook | None]:
+    lesson, notebook = setup.lessons[0] if setup.is_fixed else None, None
+    with contextlib.suppress(GradingError):  # grading will say what is wrong
+        if item.path:
+            notebook = read_notebook(item.path)
+            lesson = lesson or identify(notebook, item.file, setup.lessons)
+    return lesson or named_by_file(item.file, setup.lessons), notebook
+
+
+def _refuse_other_work(strays: list[tuple[str, str]], others: int, is_related: bool, names: set[str]) -> None:
+    """`strays` has a file and its assignment for each student who handed in only such work."""
     ours = " or ".join(map(repr, sorted(names))) or "a lesson of the course"
-    if 2 * len(strays) > count:
-        [(other, _)] = Counter(name for _, name in strays).most_common(1)
+    if len(strays) > others:
+        file, other = strays[0]
         raise GradingError(
-            f"This is work for {other!r}, not for {ours}: see {strays[0][0]}. "
+            f"{file} is work for {other!r}, not for {ours}. "
             f"Name its module with --exercises, or its lesson with --lesson. {_REFUSED}"
         )
-    if count and len(strays) + len(unrelated) == count:
+    if others and not is_related:
         raise GradingError(f"No notebook here holds an exercise of {ours}. Check --exercises. {_REFUSED}")
 
 

@@ -95,7 +95,9 @@ class Folders:
         if others := [name for name in inner if self._listed(name) and self._listed(name) != own]:
             doubt = f"its path names both {path[at]!r} and {others[0]!r}"
         elif inner and not own and self._is_crowded(path[: at + 1], item, fewest if at == top else 2):
-            doubt = f"{path[at]!r} could be a student or a section, which --roster or --sections would tell"
+            doubt = (
+                f"{path[at]!r} could be a student or a section, which `grade` tells by --roster or --sections"
+            )
             at += 1
         above = [name for name in path[top:at] if not self.names_nobody(name)]
         above = above or [name for name in path[:at][-3:] if SECTION.fullmatch(name)]

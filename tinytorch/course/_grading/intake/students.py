@@ -1,7 +1,9 @@
 """Tell from a file's path whose work it is."""
 
 import contextlib
+import functools
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -20,7 +22,7 @@ class Person:
     aliases: tuple[str, ...] = ()  # e-mail addresses, logins and other ids
     section: str = ""  # the folder that sets namesakes apart
 
-    @property
+    @functools.cached_property
     def key(self) -> str:
         return f"{self.platform}:{self.id or self.name}" + f"/{self.section}" * bool(self.section)
 
@@ -96,11 +98,15 @@ def find_origins(paths: Sequence[Sequence[str]], is_work: Sequence[bool]) -> lis
     matches = [re.match(_PATTERNS[CANVAS], path[shared][:300]) for path in work]
     numbered = {(match["file"], match.string) for match in matches if match and match["file"]}
     is_flat = len(numbered) == len({number for number, _ in numbered})
+    # Nor is a number Canvas's id if it comes with several names, as a year does.
+    ids = Counter(id for id, _ in {(m["id"], m["name"]) for m in matches if m})
     origins = []
     for path, wanted in zip(paths, is_work):
         origin = platform_origin(path, short_ids=False)
         if origin is None and is_flat:
             origin = platform_origin(path[shared : shared + 1])
+        if origin and origin.person.platform == CANVAS and ids[origin.person.id] > 1:
+            origin = None
         if origin is None and wanted:
             origin = Origin(Person(SUFFIX.sub("", path[shared if len(work) > 1 else 0])))
         origins.append(origin)

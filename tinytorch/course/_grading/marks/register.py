@@ -17,6 +17,8 @@ from ..limits import GradingError
 _LASTING_IDS = (CANVAS, "blackboard", "brightspace")
 _OWN_NUMBERS = (CANVAS, MOODLE, "brightspace")
 
+Clues = Callable[[Person], set[str]]
+
 
 @dataclass(eq=False)
 class Student:
@@ -63,6 +65,7 @@ class Register:
         others: Iterable[Person],
         lists: dict[str, list[Person]],
         same: Collection[tuple[Person, Person]] = (),
+        enrolled: Iterable[Person] = (),
     ) -> None:
         self._students = {person: Student([person]) for person in itertools.chain(*lists.values(), others)}
         self._order = {person: index for index, person in enumerate(self._students)}
@@ -75,7 +78,8 @@ class Register:
                 student.seats["id", person.platform] = person.key
             if person.section:
                 student.seats["section",] = person.section.casefold()
-        self._vouched = {alias for alias, _ in same}
+        self._vouched, self._enrolled = {alias for alias, _ in same}, set(enrolled)
+        self._indexes: dict[Clues, dict[str, list[Person]]] = {}
         for pair in same:
             self._merge([self[person] for person in pair])
         self._link(_keys, lambda a, b: a.people[0].platform != CANVAS and _names_clash(a, b))
@@ -107,13 +111,14 @@ class Register:
             raise GradingError(f"{text!r} could be any of {_choices(found)}. Give one of those.")
         return found[0]
 
-    def doubt(self, person: Person, roster: Collection[Person]) -> str:
+    def doubt(self, person: Person, roster: Collection[Student]) -> str:
         """How the clues disagree about who on the `roster` handed in `person`'s work."""
 
-        def sharing(clues: Callable[[Person], set[str]]) -> list[Student]:
-            wanted = clues(person)
-            found = dict.fromkeys(self[other] for other in roster if wanted & clues(other))
-            return [s for s in found if s.seats.get(("id", person.platform), person.key) == person.key]
+        def sharing(clues: Clues) -> list[Student]:
+            people = (other for clue in sorted(clues(person)) for other in self._having(clues)[clue])
+            found = dict.fromkeys(self[other] for other in people if other in self._enrolled)
+            account = "id", person.platform
+            return [s for s in found if s in roster and s.seats.get(account, person.key) == person.key]
 
         if person in self._vouched:
             return ""
@@ -127,13 +132,17 @@ class Register:
             return f"only the name points to {_choices(by_name)}, and two people have it"
         return ""
 
-    def _link(self, clues: Callable[[Person], set[str]], doubt: Callable[[Student, Student], bool]) -> None:
+    def _having(self, clues: Clues) -> dict[str, list[Person]]:
+        if clues not in self._indexes:
+            self._indexes[clues] = defaultdict(list)
+            for person in self._students:
+                for clue in sorted(clues(person)):
+                    self._indexes[clues][clue].append(person)
+        return self._indexes[clues]
+
+    def _link(self, clues: Clues, doubt: Callable[[Student, Student], bool]) -> None:
         """Merge those who share a clue, unless one of them could as well be somebody else who has it."""
-        sharing = defaultdict(list)
-        for person in self._students:
-            for clue in sorted(clues(person)):
-                sharing[clue].append(person)
-        for people in sharing.values():
+        for people in self._having(clues).values():
             students = list(dict.fromkeys(self[person] for person in people))
             could_be = {
                 a: [b for b in students if a is b or not (a.differs_from(b) or doubt(a, b))] for a in students
@@ -151,10 +160,9 @@ class Register:
 
 
 def called(text: str, students: Collection[Student]) -> list[Student]:
-    """Those whom `text` may stand for. Moodle's numbers change, so a student number comes before them."""
+    """Those whom `text` may stand for."""
     return (
-        [s for s in students if text == s.in_full and (s.id or not s.has_namesake or text != s.name)]
-        or [s for s in students if any(text == p.id and p.platform != MOODLE for p in s.people)]
+        [s for s in students if text == s.in_full and (text != s.name or not s.has_namesake)]
         or [s for s in students if any(_plain(text) in _ids(p) or text == p.id for p in s.people)]
         or [s for s in students if any("".join(words(text)) in _spellings(p) for p in s.people)]
     )

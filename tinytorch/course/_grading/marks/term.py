@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from ..intake.files import Submission
@@ -26,6 +26,7 @@ class Term:
 
     def __init__(self, store: Store, visitors: Sequence[Member] = ()) -> None:
         self._store, self._visitors = store, visitors
+        self._groups: dict[str, dict[str, list[Member]]] = {}
         self.decisions: dict[int, Decision] = defaultdict(Decision, store.decisions())
         rosters, grades, by_hand = store.rosters(), store.grades(), store.hand_marks()
         self.rosters = dict(rosters)
@@ -42,6 +43,9 @@ class Term:
             name: {self.register[member.person]: member.person for member in self.roster(name)}
             for name in self.assignments
         }
+        self._expected = defaultdict(set, {name: set(students) for name, students in self._enrolled.items()})
+        for name, members in self.worksheets.items():
+            self._expected[name].update(self.register[member.person] for member in members.values())
         self.history = [row for grade in grades.values() for row in self._rows(grade)]
         self.unassigned = [row for row in self.history if row.doubt and not row.is_removed]
         self.rows = self._settle(by_hand)
@@ -57,6 +61,7 @@ class Term:
         for name, members in self.rosters.items():
             lists[f"roster of {name}"] = [member.person for member in members]
             lists[f"worksheet of {name}"] = [member.person for member in self.worksheets[name].values()]
+        enrolled = [person for people in lists.values() for person in people]
         lists["visitors"] = [member.person for member in self._visitors]
         for grade in kept:
             item = grade.submission
@@ -68,25 +73,27 @@ class Term:
             p for grade in grades.values() for p in (grade.submission.person, *self.owners(grade.submission))
         ]
         same = {grades[n].submission.person: d.people[0] for n, d in self.decisions.items() if d.is_alias}
-        return Register(others, lists, same.items())
+        return Register(others, lists, same.items(), enrolled)
 
     def owners(self, item: Submission) -> Sequence[Person]:
         return self.decisions[item.number].people or self._group(item) or [item.person]
 
     def _group(self, item: Submission) -> list[Person]:
         """A platform names group work after the group, with a number that is no participant's."""
-        own = self.worksheets[item.assignment].values(), self.roster(item.assignment), self._visitors
-        return next(filter(None, (members_of(item.person, members) for members in own)), [])
+        name = item.assignment
+        if name not in self._groups:
+            rosters = self.worksheets[name].values(), self.roster(name), self._visitors
+            self._groups[name] = next(filter(None, map(groups_in, rosters)), {})
+        return members_of(item.person, self._groups[name])
 
     def _rows(self, grade: Grade) -> list[Row]:
         item, enrolled = grade.submission, self._enrolled.get(grade.assignment.name, {})
         decision, doubt = self.decisions[item.number], ""
         if not decision.people and not self._group(item):
-            roster = [*enrolled.values(), *(m.person for m in self.worksheets[item.assignment].values())]
-            doubt = item.doubt or self.register.doubt(item.person, roster)
+            doubt = item.doubt or self.register.doubt(item.person, self._expected[item.assignment])
             is_unknown = item.person.platform == MOODLE and self.register[item.person] not in enrolled
             if is_unknown and _LIKE_A_GROUP.match(" ".join(words(item.person.name))):
-                doubt = "it is named like a group, whose members the worksheet would tell, given as --roster"
+                doubt = "it is named like a group, and no --roster has a Group column with its members"
         rows = []
         for person in self.owners(item):
             student = self.register[person]
@@ -105,7 +112,8 @@ class Term:
             given[self.register[person]].pop((id, mark.answer), None)  # so that the newest comes last
             given[self.register[person]][id, mark.answer] = mark
         expected = {(s, name): person for name, own in self._enrolled.items() for s, person in own.items()}
-        for student, marks in given.items():
+        senders = {self.register[row.grade.submission.person] for row in self.history}
+        for student, marks in ((s, marks) for s, marks in given.items() if s.seats or s not in senders):
             for (id, answer), mark in marks.items():
                 if not answer and not mark.is_empty:
                     expected.setdefault((student, id.partition(".")[0]), student.people[0])
@@ -117,8 +125,8 @@ class Term:
         dues = {name: self._store.setting(f"due {name}") for name in self.assignments}
         for (student, name), rows in work.items():
             # Marks that were given to a notebook before it was known whose it is go with it.
-            senders = [self.register[row.grade.submission.person] for row in rows]
-            came_along = {key: m for s in senders for key, m in given[s].items() if key[1] or not s.seats}
+            named = [self.register[row.grade.submission.person] for row in rows]
+            came_along = {key: m for s in named for key, m in given[s].items() if key[1] or not s.seats}
             add_lateness(rows, self.worksheets[name], dues.get(name, ""))
             find_current(rows, list(self.decisions))
             add_hand_marks(rows, given[student], came_along)
@@ -180,9 +188,16 @@ def _is_from_worksheet(member: Member) -> bool:
     return member.person.platform == MOODLE and member.late is not None
 
 
-def members_of(sender: Person, roster: Collection[Member]) -> list[Person]:
-    """Those in the group that `sender` stands for. Platforms drop the signs from its name."""
-    groups = {member.group for member in roster if member.group and sender.platform}
-    alike = {group for group in groups if "".join(words(group)) == "".join(words(sender.name))}
-    named = alike & {sender.name} or alike
-    return [member.person for member in roster if len(named) == 1 and member.group in named]
+def groups_in(roster: Iterable[Member]) -> dict[str, list[Member]]:
+    """By the group's name without signs, which platforms drop."""
+    groups = defaultdict(list)
+    for member in (member for member in roster if member.group):
+        groups["".join(words(member.group))].append(member)
+    return dict(groups)
+
+
+def members_of(sender: Person, groups: Mapping[str, list[Member]]) -> list[Person]:
+    """Those in the group that `sender` stands for."""
+    alike = groups.get("".join(words(sender.name)), []) if groups and sender.platform else []
+    members = [member for member in alike if member.group == sender.name] or alike
+    return [member.person for member in members] if len({member.group for member in members}) == 1 else []
