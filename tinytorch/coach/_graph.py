@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from .._core.branches.pruning import nodes_behind
 from .._core.data import TensorBase, wrap
 from .._core.graph import AccumulateGrad, Constant, Node
 from ..backends._base import CPU
@@ -143,18 +144,13 @@ class Graph:
         self._values: dict[Any, Value] = {}
         self.leaves: list[Any] = [output for output in outputs if output._node is None]
         self.by_name: dict[str, list[Any]] = {}
-        waiting = [output._node for output in outputs if output._node]
-        self.nodes = seen = set(waiting)
-        for node in waiting:
+        nodes = nodes_behind(output._node for output in outputs if output._node)
+        self.nodes = set(nodes)
+        for node in nodes:
             if type(node) is AccumulateGrad:
                 self.leaves.append(node.variable)
-                continue
-            if op := getattr(node, "op", None):
+            elif op := getattr(node, "op", None):
                 self.by_name.setdefault(op.name, []).append(node)
-            for source in node.inputs:
-                if isinstance(source, Node) and source not in seen:
-                    seen.add(source)
-                    waiting.append(source)
 
     def value(self, node: Any) -> Value:
         if node not in self._values:

@@ -11,6 +11,7 @@ from typing import Any
 from ..._base.errors import explained
 from ..data import mode
 from ..graph import Constant, Node, Shares
+from .pruning import nodes_behind
 
 _LIBRARY = f"{Path(__file__).parents[2]}{os.sep}"
 
@@ -23,15 +24,9 @@ def note_origin(node: Node) -> None:
 
 def _nan_in_data(start: Node) -> str:
     """Say where a NaN entered the graph with an untracked tensor, if one did."""
-    nodes, seen = [start], {start}
-    for node in nodes:
+    for node in nodes_behind([start]):
         for source in node.inputs:
-            if isinstance(source, Node) and source not in seen:
-                nodes.append(source)
-                seen.add(source)
-            elif (
-                isinstance(source, Constant) and (data := source.tensor()) is not None and data.isnan().any()
-            ):
+            if isinstance(source, Constant) and (data := source.tensor()) is not None and data.isnan().any():
                 what = f"a tensor of shape {list(source.shape)} already held NaN when this line used it"
                 return f"The NaN came in with the data: {what}:\n{node.origin or '(not recorded)'}"
     return ""

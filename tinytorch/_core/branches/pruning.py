@@ -17,7 +17,8 @@ class Pruning:
         self.found: dict[Node, Any] = {}
         self.needed = set(wanted)  # the nodes whose gradient must be worked out
         self.relays: set[Node] = set()  # those of them that must pass it on
-        for node in sorted(_between(roots, wanted), key=attrgetter("number")):
+        oldest = min(node.number for node in wanted)
+        for node in sorted(nodes_behind(roots, oldest), key=attrgetter("number")):
             for source in node.inputs:
                 if isinstance(source, Node) and source in self.needed:
                     self.needed.add(node)
@@ -30,14 +31,13 @@ class Pruning:
         return node.backward(grad, self.retain_graph, self.needed) if node in self.relays else []
 
 
-def _between(roots: Iterable[Node], wanted: Collection[Node]) -> set[Node]:
-    """The nodes behind the roots, back to the oldest wanted one."""
-    oldest = min(node.number for node in wanted)
-    stack = list(roots)
-    seen = set(stack)
-    while stack:
-        for source in stack.pop().inputs:
+def nodes_behind(roots: Iterable[Node], oldest: int = 0) -> list[Node]:
+    """The roots and the nodes behind them, nearest first, back to the one with the number `oldest`."""
+    nodes = list(roots)
+    seen = set(nodes)
+    for node in nodes:
+        for source in node.inputs:
             if isinstance(source, Node) and source not in seen and source.number >= oldest:
                 seen.add(source)
-                stack.append(source)
-    return seen
+                nodes.append(source)
+    return nodes
