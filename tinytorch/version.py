@@ -13,4 +13,4 @@ hip = None
 def __getattr__(name: str) -> str:
     if name == "__version__":
         return str(sys.modules["tinytorch"].__version__)
-    missing_names(__name__)(name)
+    return missing_names(__name__)(name)

@@ -1,9 +1,10 @@
 """Errors that teach: PyTorch's type and first line, for a web search to find, then the cause and fix."""
 
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from difflib import get_close_matches
-from typing import NoReturn, TypeVar
+from importlib import import_module
+from typing import Any, TypeVar
 
 E = TypeVar("E", bound=BaseException)
 
@@ -68,16 +69,18 @@ def why_missing(name: str) -> str:
     return f"{advice}If PyTorch has this name, it is outside tinytorch's scope: {_COVERAGE}."
 
 
-def missing_names(module: str) -> Callable[[str], NoReturn]:
-    """A module-level `__getattr__` that says why a name is missing."""
+def missing_names(module: str, lazy: Container[str] = ()) -> Callable[[str], Any]:
+    """A module-level `__getattr__` that says why a name is missing. `lazy` submodules load on first use."""
 
-    def refuse(name: str) -> NoReturn:
+    def find(name: str) -> Any:
+        if name in lazy:
+            return import_module(f"{module}.{name}")
         message = f"module '{module}' has no attribute '{name}'"
         if not name.startswith("_"):
             message += "\n" + why_missing(f"{module}.{name}")
         raise AttributeError(message)
 
-    return refuse
+    return find
 
 
 def not_a_tensor(expected: str, value: object) -> TypeError:

@@ -1,8 +1,5 @@
 """Automatic differentiation: gradients on request, switches for recording, and ops of one's own."""
 
-from importlib import import_module
-from typing import Any
-
 from .._base.errors import missing_names
 from . import functional
 from ._function import Function
@@ -15,7 +12,4 @@ __all__ = [
     "grad", "gradcheck", "gradgradcheck", "inference_mode", "no_grad", "set_detect_anomaly",
     "set_grad_enabled",
 ]  # fmt: skip
-
-
-def __getattr__(name: str) -> Any:
-    return import_module(f"{__name__}.function") if name == "function" else missing_names(__name__)(name)
+__getattr__ = missing_names(__name__, lazy=["function"])

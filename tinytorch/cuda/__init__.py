@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import importlib
 import warnings
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -22,6 +21,7 @@ __all__ = [
     "get_device_properties", "is_bf16_supported", "max_memory_allocated", "max_memory_reserved",
     "mem_get_info", "reset_max_memory_allocated", "reset_peak_memory_stats",
 ]  # fmt: skip
+__getattr__ = missing_names(__name__, lazy=["amp"])
 
 _Place = _base.device | str | int | None
 
@@ -236,9 +236,3 @@ def counting() -> Iterator[_simulated.Counts]:
         yield counts
     finally:
         _simulated.COUNTING.remove(counts)
-
-
-def __getattr__(name: str) -> Any:
-    if name == "amp":
-        return importlib.import_module(f"{__name__}.amp")
-    return missing_names(__name__)(name)
