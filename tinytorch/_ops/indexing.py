@@ -196,7 +196,7 @@ def _parse(x: Tensor, key: Any) -> tuple[tuple[Any, ...], dict[int, Tensor], str
         elif type(item) is slice:
             basic.append(item)
             dim, name = dim + 1, name if item == ALL else "SliceBackward0"
-        elif type(item) is int:
+        elif isinstance(item, int):
             if not -shape[dim] <= item < shape[dim]:
                 raise out_of_bounds(item, dim, shape[dim])
             basic.append(item)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import operator
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -57,8 +58,9 @@ def split(input: Tensor, split_size_or_sections: Any = None, dim: int = 0, *, sp
     size = input.shape[dim]
     if not isinstance(lengths, Sequence):
         require(lengths > 0 or lengths == size, f"split_size must be positive, but got {lengths}")
-        starts = range(0, size or 1, lengths or 1)
-        return _pieces(input, dim, [*starts, starts[-1] + lengths], "SplitBackward0")
+        lengths = operator.index(lengths)
+        count = -(-size // lengths) if size else 1
+        return _pieces(input, dim, [piece * lengths for piece in range(count + 1)], "SplitBackward0")
     require(
         sum(lengths) == size and min(lengths, default=0) >= 0,
         f"split_with_sizes expects split_sizes to sum exactly to {size} (input tensor's size at dimension "
