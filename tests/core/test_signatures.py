@@ -97,6 +97,7 @@ SLIPS = {
     "a.new(2, dtype=torch.int64)": "dtype", "torch.LongTensor(2, device='meta')": "device",
     "torch.nn.functional.interpolate(m, 4)": "3 to 5", "torch.nn.GRU(2, 2, proj_size=1)": "only for an LSTM",
     "torch.nn.functional.interpolate(m[None], 4, mode='bilinear')": "'linear'",
+    "torch.randint(0.5, 3, (1,))": "whole",
 }  # fmt: skip
 
 
@@ -191,3 +192,8 @@ def test_a_table_is_refused_and_a_column_keeps_its_order(make):
             make(data)
     assert make(table[1]).tolist() == [2, 4] and make([table[0], table[1]]).tolist() == [[1, 3], [2, 4]]
     assert make(table[1].astype(object)).tolist() == make(table[1].astype("Int64")).tolist() == [2, 4]
+
+
+def test_normal_around_a_tensor_honours_its_options():
+    drawn = torch.normal(torch.zeros(2), 1, dtype=torch.float64, device="sim", requires_grad=True)
+    assert (drawn.dtype, drawn.device.type, drawn.requires_grad) == (torch.float64, "sim", True)

@@ -90,6 +90,7 @@ randn, randn_like = _family("randn", recipes.normal, "from a bell curve with mea
 
 
 def _bounds(low: int, high: int | None) -> tuple[int, int]:
+    require(low % 1 == 0 and (high or 0) % 1 == 0, "The bounds of random integers must be whole.", TypeError)
     low, high = (0, int(low)) if high is None else (int(low), int(high))
     require(low < high, f"random_ expects 'from' to be less than 'to', but got from={low} >= to={high}")
     return low, high
@@ -144,8 +145,10 @@ def normal(
         return finished(_draw(*where, generator, recipes.normal, float(mean), float(std)), requires_grad)
     where = given[0]._backend, broadcast(each._array.shape for each in given), given[0].dtype
     if isinstance(std, TensorBase):
-        return (_draw(*where, generator, recipes.normal, 0, 1) * std + mean).detach()
-    return (_draw(*where, generator, recipes.normal, 0, std) + mean).detach()
+        spread = _draw(*where, generator, recipes.normal, 0, 1) * std
+    else:
+        spread = _draw(*where, generator, recipes.normal, 0, std)
+    return finished((spread + mean).detach().to(device=device, dtype=dtype), requires_grad)
 
 
 @public
