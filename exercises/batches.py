@@ -674,7 +674,8 @@ lesson.exercise(
         Wrong(
             """
             def pad_batch(samples):
-                padded = torch.zeros(len(samples), max(len(sequence) for sequence, _ in samples), dtype=torch.int64)
+                longest = max(len(sequence) for sequence, _ in samples)
+                padded = torch.zeros(len(samples), longest, dtype=torch.int64)
                 for row, (sequence, _) in enumerate(samples):
                     padded[row] = sequence
             """,

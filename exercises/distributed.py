@@ -367,10 +367,10 @@ lesson.exercise(
         Wrong(
             {
                 "    dist.all_reduce(total)\n    dist.all_reduce(count)": (
-'    if dist.get_rank() == 0:\n'
-'        dist.all_reduce(total)\n'
-'        dist.all_reduce(count)'
-)
+                    "    if dist.get_rank() == 0:\n"
+                    "        dist.all_reduce(total)\n"
+                    "        dist.all_reduce(count)"
+                )
             },
             "Only one rank joins the collective, so it would wait for ever. All ranks make the same calls.",
         ),
@@ -534,11 +534,7 @@ lesson.exercise(
         Wrong(
             {
                 "data[rank::world_size]": (
-                    (
-'data[rank * (n := len(data) // world_size) : (rank + 1) * n if rank < world_size - '
-'1 else '
-)
-                    "None]"
+                    "data[rank * (n := len(data) // world_size) :][: n if rank < world_size - 1 else None]"
                 )
             },
             "The rows that are left over are not spread out, so some shares are much larger than others.",
