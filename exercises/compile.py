@@ -193,6 +193,10 @@ lesson.exercise(
             {"same_as.get(each, each)": "same_as[each]"},
             "Most names have no replacement. Use `.get(name, name)`, which keeps those.",
         ),
+        Wrong(
+            {"same_as[name] = first[key]": "same_as[first[key]] = name"},
+            "The renaming runs the wrong way. The dropped name should be replaced by the earlier one.",
+        ),
     ],
     right=[
         """

@@ -562,6 +562,18 @@ lesson.exercise(
             {"F.relu(": "nn.ReLU("},
             "`nn.ReLU(...)` builds a module and does not apply it. Call `F.relu(...)`.",
         ),
+        Wrong(
+            {"F.relu(second(F.relu(first(x))) + x)": "F.relu(second(h := F.relu(first(x)) + x) + h)"},
+            "Each layer has a shortcut of its own. This block has one, round both.",
+        ),
+        Wrong(
+            {"F.relu(second(F.relu(first(x))) + x)": "F.relu(second(h := F.relu(first(x) + x)) + h)"},
+            "Each layer has a shortcut of its own. This block has one, round both.",
+        ),
+        Wrong(
+            {"F.relu(second(F.relu(first(x))) + x)": "F.relu(second(F.relu(first(x)))) + F.relu(x)"},
+            "The ReLU is applied to each term. It comes after the sum.",
+        ),
     ],
     right=[{"F.relu(second(F.relu(first(x))) + x)": "(x + second(first(x).relu())).clamp(min=0)"}],
 )

@@ -500,6 +500,10 @@ lesson.exercise(
             "That sets every point's angle to `angle`. It should be added to the angle that it has.",
         ),
         Wrong({"z * torch": "torch"}, "That is the turn alone. Multiply the points by it."),
+        Wrong(
+            {"z * torch.exp(1j * angle)": "z.real * angle.cos() + 1j * z.imag * angle.sin()"},
+            "That scales the two parts separately. Multiply the whole of `z` by `cos + 1j * sin`.",
+        ),
     ],
     right=[{"z * torch.exp(1j * angle)": "torch.polar(z.abs(), z.angle() + angle)"}],
 )

@@ -68,6 +68,10 @@ lesson.exercise(
             {"x.element_size()": "x.element_size() // 8"},
             "`element_size()` is in bytes already, so there is nothing to divide by 8.",
         ),
+        Wrong(
+            {"x.numel() * x.element_size()": "x.size * x.itemsize"},
+            "In NumPy, `size` is the number of elements. A tensor has `numel()` for that.",
+        ),
     ],
     right=[{"x.element_size()": "x.dtype.itemsize"}],
     banned=["nbytes"],
@@ -352,6 +356,14 @@ lesson.exercise(
         Wrong(
             "stuck_at = 64",
             "`bfloat16` counts further than that: it has 7 fraction bits, and a hidden leading 1.",
+        ),
+        Wrong(
+            "stuck_at = 992",
+            "The counter does not merely lose a little. At some point, adding 1 changes nothing at all.",
+        ),
+        Wrong(
+            "stuck_at = 1008",
+            "The counter does not merely lose a little. At some point, adding 1 changes nothing at all.",
         ),
     ],
 )

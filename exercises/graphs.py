@@ -484,7 +484,7 @@ lesson.exercise(
         Wrong({"y.sum()": "y[0]"}, "`y[0]` depends on the first point only, so the other slopes are 0."),
         Wrong(
             {"return x.grad": "return y.grad"},
-            "`y` is no leaf, so its `.grad` is `None`. The slopes are on the input, `x`.",
+            "That `.grad` is `None`. Run `backward()`, then read `.grad` on the tracked leaf, `x`.",
         ),
         Wrong(
             {"return x.grad": "return y.detach()"},

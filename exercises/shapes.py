@@ -42,6 +42,8 @@ lesson.exercise(
             {"1:-1, 1:-1": "1 : len(image) - 1, 1 : len(image) - 1"},
             "`len` is the number of rows, and the image need not be square. -1 ends any dimension.",
         ),
+        Wrong({"1:-1, 1:-1": "1:, :-1"}, "Each slice crops one end only. Both dimensions need both: `1:-1`."),
+        Wrong({"1:-1, 1:-1": ":-1, 1:"}, "Each slice crops one end only. Both dimensions need both: `1:-1`."),
     ],
     right=[
         "def crop(image):\n    height, width = image.shape\n    return image[1 : height - 1][:, 1 : width -"

@@ -642,12 +642,8 @@ lesson.exercise(
             "Python's `if` makes one choice for the whole tensor. `torch.where` makes one for each value.",
         ),
         Wrong(
-            """
-            def collatz_step(n):
-                out = 3 * n + 1
-                out[n % 2 == 0] = n[n % 2 == 0] // 2
-                return out
-            """,
+            "def collatz_step(n):\n"
+            "    return torch.tensor([3 * k + 1 if k % 2 else k // 2 for k in n.tolist()])",
             "The CPU has to wait for the device. An `if`, `.tolist()` and indexing with a mask all do "
             "that, and `torch.where` does not.",
         ),
@@ -739,10 +735,6 @@ lesson.exercise(
         Wrong(
             {"i < len(x)": "i < block_size"},
             "Only the first block gets past the guard. Compare with the length of `x`.",
-        ),
-        Wrong(
-            {"i < len(x)": "thread < len(x)"},
-            "The guard tests `thread`. It is the position in `x` that must not run off the end.",
         ),
         Wrong(
             {"out[i] = x[i] ** 2": "return x[i] ** 2"},

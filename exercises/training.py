@@ -1,6 +1,7 @@
 """Exercises of lesson 07: modules, losses, optimisers, evaluation and checkpoints."""
 
 import tempfile
+from itertools import pairwise
 from pathlib import Path
 
 from tinytorch.course import Lesson, Wrong, require
@@ -194,6 +195,10 @@ lesson.exercise(
             {"self.first =": "first =", "self.second =": "second ="},
             "The module has no parameters, so there would be nothing to train.",
         ),
+        Wrong(
+            {"self.second(torch.relu(self.first(x)))": "self.second"},
+            "`forward` returns a layer. Call the layer on its input, and return what comes out.",
+        ),
     ],
     right=[
         """
@@ -212,6 +217,12 @@ lesson.exercise(
 def try_make_model(torch, make_model, x, classes):
     model = make_model(x, classes)
     require_module(torch, model)
+    layers = [layer for layer in model.children() if isinstance(layer, torch.nn.Linear)]
+    if isinstance(model, torch.nn.Sequential) and layers and layers[0].in_features == x.shape[1]:
+        require(
+            all(first.out_features == second.in_features for first, second in pairwise(layers)),
+            "The first layer fits now. The second must take as many features as the first gives.",
+        )
     are_shares = torch.allclose(model(x).sum(dim=-1), torch.tensor(1.0))
     require(not are_shares, "Each row adds up to 1. Return the raw scores: the loss applies its own softmax.")
     return {
@@ -281,11 +292,6 @@ lesson.exercise(
         ),
         Wrong(
             {"x.shape[1]": "x.shape"}, "`x.shape` holds both sizes. The number of features is `x.shape[1]`."
-        ),
-        Wrong(
-            {"Linear(16, classes)": "Linear(classes, 16)"},
-            "The last layer's sizes are the wrong way round: the inputs come first.",
-            mistake=5,
         ),
     ],
     right=[{"x.shape[1], 16": "x.size(-1), 8", "Linear(16": "Linear(8"}],
@@ -578,7 +584,11 @@ def try_predict(torch, predict, x):
     scores = predict(model, x)
     require(calls, "The model was never called.")
     require(not any(training for training, _ in calls), "Dropout was active while the model ran.")
-    require(not any(tracked for _, tracked in calls), "A graph was recorded while the model ran.")
+    require(
+        not any(tracked for _, tracked in calls),
+        "A graph was recorded while the model ran. Neither `eval()` nor a later `detach()` prevents "
+        "that: `torch.no_grad()` does.",
+    )
     require(all(layer.training for layer in model.modules()), "The model was left in evaluation mode.")
     require(
         all(p.requires_grad for p in model.parameters()), "The model was left frozen, so it cannot learn."
@@ -621,8 +631,8 @@ lesson.exercise(
         ),
         Wrong(
             {"torch.no_grad()": "torch.enable_grad()"},
-            "`eval()` does not stop autograd, and a `detach()` afterwards comes too late to save the memory. "
-            "Run the model inside `torch.no_grad()`.",
+            "A graph was recorded while the model ran. Neither `eval()` nor a later `detach()` prevents "
+            "that: `torch.no_grad()` does.",
             mistake=20,
         ),
         Wrong(

@@ -816,6 +816,10 @@ lesson.exercise(
             "`count` is the number of new tokens, not the length of the whole sequence.",
         ),
         Wrong({"range(count)": "range(1)"}, "Only one token is added. Repeat `count` times."),
+        Wrong(
+            {"best.unsqueeze(0)": "scores[0].argmax(-1)"},
+            "A token is appended for every position. Only the last position's is new.",
+        ),
     ],
     right=[
         """

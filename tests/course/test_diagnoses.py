@@ -65,7 +65,7 @@ CROSS_ENTROPY = "nn.functional.cross_entropy({}, y.argmax(1))"
         ("x * y", "(x * y).double()", "their dtype is not"),
         ("x * y", "(x * y).flatten()", "the wrong shape"),
         ("x * y", "(x * y).tolist()", "the wrong kind of object"),
-        ("x * y", "(x + y).astype(float)", "`.astype` is used on a `Tensor`"),
+        ("x * y", "(x + y).astype(float)", "`.astype` is used on a value of type `Tensor`"),
         ("x * y", "z + z.abs()", "nothing is called `z`"),
         ("x * y", "x.abs + y.abs", "`abs` is never called"),
         ("x * y", "(x + y).sum().backward() * 2", "`backward` returns `None`"),

@@ -113,7 +113,8 @@ class Attempt:
         """Whether it returns `None` where the solution has a result."""
         if not self.exercise.probe:
             return any(w.value is not None and g.value is None and not g.failure for w, g in self.pairs())
-        gave_none = any(call.result is None and not call.raised for call in self.calls)
+        failure = self.actual.outcomes[self.case or 0].failure
+        gave_none = not (failure and failure.line) and any(call.result is None for call in self.calls)
         solution = self.known.define(self.exercise.solution)[self.exercise.answer]
         return gave_none and bool(returns_a_value(solution))
 

@@ -194,7 +194,7 @@ def _diagnosis(attempt: Attempt, named: Wrong | None) -> tuple[str, int | None]:
     ):
         return sentence, None
     wrong = known_mistake(attempt, named)
-    if not named and not is_due_to_an_idle_line(attempt) and (sentence := _coached(attempt, wrong)):
+    if not is_due_to_an_idle_line(attempt) and (sentence := _coached(attempt, wrong)):
         return sentence, None
     return (wrong.why, wrong.mistake) if wrong else (common_mistake(attempt), None)
 

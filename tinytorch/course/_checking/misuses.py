@@ -27,13 +27,15 @@ _ERRORS = {
     r"'(max|min|sort|topk|torch.return_types.\w+)' object has no attribute '(?P<used>\w+)'": (
         "`.{used}` is used on a pair. Pick its `.values` or its `.indices` first"
     ),
-    r"'(?!None)(.+)' object has no attribute '(?P<used>\w+)'": "`.{used}` is used on a `{1}`, which has none",
-    r"'(?!None)(.+)' object is not callable": "brackets call a `{1}` there, which is no function",
-    r"unsupported operand type\(s\) for (\S+).*: '(?!None)(.+)' and '(?!None)(.+)'": (
-        "`{1}` is used between a `{2}` and a `{3}`, which it cannot combine"
+    r"'(?!None)(.+)' object has no attribute '(?P<used>\w+)'": (
+        "`.{used}` is used on a value of type `{1}`, which has none"
     ),
-    r"expected str instance, (\w+) found": "`join` takes only strings, and is given a `{1}`",
-    r"expected np.ndarray \(got (\w+)\)": "`from_numpy` takes only NumPy arrays, and is given a `{1}`",
+    r"'(?!None)(.+)' object is not callable": "brackets call a value of type `{1}`, which is no function",
+    r"unsupported operand type\(s\) for (\S+).*: '(?!None)(.+)' and '(?!None)(.+)'": (
+        "`{1}` is used between the types `{2}` and `{3}`, which it cannot combine"
+    ),
+    r"expected str instance, (\w+) found": "`join` takes only strings, and is given the type `{1}`",
+    r"expected np.ndarray \(got (\w+)\)": "`from_numpy` takes only NumPy arrays, and is given the type `{1}`",
     r"invalid data type 'str'": "text is turned into a tensor, which holds only numbers",
     r"leaf Variable .* in-place": "a leaf that requires grad is changed in place while autograd records",
     r"through the graph a second time": "it goes backward a second time, through a graph that has been freed",
@@ -151,7 +153,7 @@ def _intercepted(copies: Rewriter, node: Any, swap: Callable[[Any], Any]) -> tup
 def _tagged(value: Any) -> Any:
     if value is not None and not inspect.isroutine(value):
         return value
-    return type(type(value).__name__ + _TAG, (), {"__repr__": lambda _: repr(value) + _TAG})()
+    return type(f"{type(value).__name__}{_TAG}", (), {"__repr__": lambda _: f"{value!r}{_TAG}"})()
 
 
 def _error(outcome: Outcome) -> str:

@@ -38,7 +38,10 @@ _OPERATORS: dict[type, list[tuple[type, str]]] = {
         (ast.FloorDiv, "`/` gives a float, where a whole number belongs"),
         (ast.Mult, "it divides where it should multiply"),
     ],
-    ast.FloorDiv: [(ast.Div, "`//` rounds down, and loses the fraction")],
+    ast.FloorDiv: [
+        (ast.Div, "`//` rounds down, and loses the fraction"),
+        (ast.Mod, "the remainder is `%`, not `//`"),
+    ],
     ast.BitXor: [(ast.Pow, _NO_POWER)],
 }
 _COMPARISONS = {ast.Lt: (ast.LtE, ast.Gt), ast.LtE: (ast.Lt, ast.GtE), ast.Gt: (ast.GtE, ast.Lt)}
@@ -52,12 +55,7 @@ def repairs(definition: ast.stmt, attempt: Attempt) -> Iterator[tuple[Any, str, 
     """The node to show, its fault, the node to replace, and what takes its place."""
     nodes: list[Any] = list(ast.walk(definition))
     callees = {node.func for node in nodes if isinstance(node, ast.Call)}
-    values = [
-        n
-        for n in nodes
-        if isinstance(getattr(n, "ctx", None), ast.Load) or isinstance(n, ast.Call | ast.BinOp)
-    ]
-    values = [node for node in values if node not in callees and not _is_library(node)]
+    values = [node for node in nodes if _is_value(node) and node not in callees]
     own = "\n".join([attempt.exercise.solution, *attempt.exercise.right])
     endings = _ENDINGS + [ending for ending in _RARER_ENDINGS.split() if ending.partition("(")[0] in own]
 
@@ -65,7 +63,7 @@ def repairs(definition: ast.stmt, attempt: Attempt) -> Iterator[tuple[Any, str, 
         return ((node, fault, node, new) for node in among for fault, new in find(node, *context))
 
     yield from each(values, _uncalled, nodes)
-    yield from each(nodes, _of_statement)
+    yield from each(nodes, _of_statement, nodes)
     yield from each(nodes, _of_limits)
     yield from each(nodes, _of_call)
     yield from each(nodes, _confused, own)
@@ -75,7 +73,10 @@ def repairs(definition: ast.stmt, attempt: Attempt) -> Iterator[tuple[Any, str, 
     yield from each(values, _surplus)
     # Between vectors, `@` would stand in for a missing `sum`.
     yield from (found for found in each(nodes, _of_operator) if found[1] != _NO_PRODUCT or " @ " in own)
-    yield from (found for node in nodes for found in _misplaced(node))
+    for node in (node for node in nodes if isinstance(getattr(node, "body", None), list)):
+        yield from (
+            (line, fault, node, _with(node, body=body)) for line, fault, body in _misplaced(node.body)
+        )
     yield from each(values, _other_names, nodes)
     yield from each(nodes, _fixed_number, nodes)
     yield from each(values[::-1], _unfinished, endings)
@@ -104,8 +105,9 @@ def _name(node: Any) -> str:
     return getattr(node, "attr", None) or ast.unparse(node)
 
 
-def _is_library(node: ast.AST) -> bool:
-    return ast.unparse(node).rpartition(".")[2] in ("torch", "nn", "F", "functional", "np", "math", "self")
+def _is_value(node: ast.AST) -> bool:
+    is_read = isinstance(getattr(node, "ctx", None), ast.Load) or isinstance(node, ast.Call | ast.BinOp)
+    return is_read and _name(node) not in ("torch", "nn", "F", "functional", "np", "math", "self")
 
 
 def _uncalled(node: ast.expr, nodes: list[Any]) -> Repairs:
@@ -113,12 +115,12 @@ def _uncalled(node: ast.expr, nodes: list[Any]) -> Repairs:
         yield never_called(node), ast.Call(node, [], [])
 
 
-def _of_statement(node: ast.AST) -> Repairs:
+def _of_statement(node: ast.AST, nodes: list[Any]) -> Repairs:
     match node:
         case ast.Expr(ast.Call() | ast.BinOp() as value):
             for part in ast.walk(value):
                 if isinstance(part, ast.Name) or getattr(part, "attr", "") in ("data", "grad"):
-                    yield thrown_away(value), ast.Assign([part], value)
+                    yield thrown_away(value), ast.Assign([ast.Name(ast.unparse(part))], value)
         case ast.Expr(ast.Compare(left, [ast.Eq()], [right]) as value):
             yield thrown_away(value), ast.Assign([left], right)
         case ast.For(body=[_, *_, ast.Return() as last]):
@@ -138,52 +140,43 @@ def _of_statement(node: ast.AST) -> Repairs:
                     f"`=` only moves the name `{target.id}`, and leaves the tensor that it named as it was"
                 )
                 yield fault, ast.parse(f"{target.id}.data.copy_({ast.unparse(value)})").body[0]
-            yield "`=` replaces a total that should be added to", ast.AugAssign(target, ast.Add(), value)
+            if not isinstance(target, ast.Name) or any(_is_in_loop(node, each) for each in nodes):
+                yield "`=` replaces a total that should be added to", ast.AugAssign(target, ast.Add(), value)
         case ast.AugAssign(ast.Name(name) as target, op, value):
             fault = f"`{name}` is changed in place, and so is every other name for that tensor"
             yield fault, ast.Assign([target], ast.BinOp(target, op, value))
 
 
-def _misplaced(node: Any) -> Iterator[tuple[Any, str, Any, Any]]:
-    """A statement on the wrong side of a block's edge, or of another statement."""
-    body = node.body if isinstance(getattr(node, "body", None), list) else []
+def _is_in_loop(node: ast.AST, loop: ast.AST) -> bool:
+    return isinstance(loop, ast.For | ast.While) and node in ast.walk(loop)
+
+
+def _misplaced(body: list[Any]) -> Iterator[tuple[Any, str, list[Any]]]:
+    """A statement on the wrong side of a block's edge, or of another statement, and the body rearranged."""
     for n, block in enumerate(body):
         if not (kind := _BLOCKS.get(type(block))):
             continue
         before, inside, after = body[:n], block.body, body[n + 1 :]
         for line in inside if inside[1:] else []:
-            rest = _with(block, body=[other for other in inside if other is not line])
-            yield (
-                line,
-                f"it belongs after the {kind}, not in it",
-                node,
-                _with(node, body=[*before, rest, line, *after]),
-            )
-            yield (
-                line,
-                f"it belongs before the {kind}, not in it",
-                node,
-                _with(node, body=[*before, line, rest, *after]),
-            )
-        if after[2:]:
-            grown = _with(block, body=[*inside, *after[:-1]])
-            yield (
-                after[0],
-                f"from there on, the lines belong inside the {kind}",
-                node,
-                _with(node, body=[*before, grown, after[-1]]),
-            )
+            rest = _with(block, body=_without(inside, line))
+            yield line, f"it belongs after the {kind}, not in it", [*before, rest, line, *after]
+            yield line, f"it belongs before the {kind}, not in it", [*before, line, rest, *after]
         for line in before + after:
             grown = _with(block, body=[line, *inside] if line in before else [*inside, line])
-            rest = [grown if other is block else other for other in body if other is not line]
-            yield line, f"it belongs inside the {kind}", node, _with(node, body=rest)
+            yield line, f"it belongs inside the {kind}", _without([*before, grown, *after], line)
+        if after[2:]:
+            grown = _with(block, body=[*inside, *after[:-1]])
+            yield after[0], f"from there on, the lines belong inside the {kind}", [*before, grown, after[-1]]
     for (n, first), (m, second) in itertools.combinations(enumerate(body), 2):
         if not isinstance(second, ast.Return | ast.FunctionDef):
-            shown = [ast.unparse(line).partition("\n")[0] for line in (first, second)]
-            late = [*body[:n], second, *body[n:m], *body[m + 1 :]]
-            early = [*body[:n], *body[n + 1 : m + 1], first, *body[m + 1 :]]
-            yield second, f"it runs too late, after `{shown[0]}`", node, _with(node, body=late)
-            yield first, f"it runs too early, before `{shown[1]}`", node, _with(node, body=early)
+            early, late = (ast.unparse(line).partition("\n")[0] for line in (first, second))
+            yield (
+                second,
+                f"it runs too late, after `{early}`",
+                [*body[:n], second, *_without(body[n:], second)],
+            )
+            moved = [*_without(body[: m + 1], first), first, *body[m + 1 :]]
+            yield first, f"it runs too early, before `{late}`", moved
 
 
 def _of_operator(node: ast.AST) -> Repairs:
@@ -202,7 +195,7 @@ def _of_operator(node: ast.AST) -> Repairs:
         case ast.BinOp(op=ast.BitXor()):  # it binds more loosely than `**`, so the text is read again
             yield _NO_POWER, ast.parse(ast.unparse(node).replace("^", "**"), mode="eval").body
         case ast.BinOp(_, ast.Mult(), ast.Constant(2)):
-            yield "`* 2` doubles. The square is `** 2`", _with(node, op=ast.Pow())
+            yield "`* 2` doubles. The square is `** 2`", ast.Name(f"({ast.unparse(node)[:-3]}** 2)")
         case ast.Compare(ops=[op]) if type(op) in _COMPARISONS:
             nearly, opposite = _COMPARISONS[type(op)]
             yield "the comparison is wrong where its two sides are equal", _with(node, ops=[nearly()])
@@ -276,9 +269,7 @@ def _confused(node: ast.AST, own: str) -> Repairs:
 
 def _swapped(node: ast.AST) -> Repairs:
     if isinstance(node, ast.Assign | ast.AugAssign | ast.Return) and node.value:
-        names = [
-            part for part in ast.walk(node.value) if isinstance(part, ast.Name) and not _is_library(part)
-        ]
+        names = [part for part in ast.walk(node.value) if isinstance(part, ast.Name) and _is_value(part)]
         for a, b in itertools.combinations(names, 2):
             if a.id != b.id:
                 yield f"`{a.id}` and `{b.id}` are swapped", copy.deepcopy(node, {id(a): b, id(b): a})
@@ -289,9 +280,9 @@ def _swapped(node: ast.AST) -> Repairs:
         yield fault, _with(node, **{field: [*items[:n], b, a, *items[n + 2 :]]})
 
 
-def _other_numbers(node: ast.AST, task: str) -> Repairs:
+def _other_numbers(node: Any, task: str) -> Repairs:
     """A setting, such as a learning rate, that was copied from somewhere else than the task."""
-    if isinstance(node, ast.Constant) and type(node.value) in (int, float):
+    if type(getattr(node, "value", None)) in (int, float):
         pattern = r"\d+(?:\.\d+)?e-\d+|\d+\.\d+" if isinstance(node.value, float) else r"(?<![\d.])\d\d+\b"
         for text in dict.fromkeys(re.findall(pattern, task)):
             yield f"it has {node.value:g} where the task has {text}", ast.Constant(type(node.value)(text))
@@ -311,9 +302,7 @@ def _surplus(node: ast.AST) -> Repairs:
         shorter += [(_name(node.func), each) for each in inner]
         for field in ("args", "keywords"):
             items = getattr(node, field)
-            shorter += [
-                (ast.unparse(i), _with(node, **{field: [o for o in items if o is not i]})) for i in items
-            ]
+            shorter += [(ast.unparse(item), _with(node, **{field: _without(items, item)})) for item in items]
     elif isinstance(node, ast.Attribute | ast.Subscript):
         shorter = [(text.rpartition(ast.unparse(node.value))[2].lstrip(")"), node.value)]
     elif isinstance(node, ast.BinOp):
@@ -326,11 +315,7 @@ def _surplus(node: ast.AST) -> Repairs:
 
 
 def _other_names(node: ast.AST, nodes: list[Any]) -> Repairs:
-    if (
-        isinstance(node, ast.Name)
-        or ast.unparse(node).startswith("self.")
-        and isinstance(node, ast.Attribute)
-    ):
+    if re.fullmatch(r"(self\.)?\w+", ast.unparse(node)):
         for other in dict.fromkeys(_parameters(nodes) + _assigned(nodes)):
             if other != ast.unparse(node):
                 yield f"it has `{ast.unparse(node)}` where `{other}` belongs", ast.Name(other, ast.Load())
@@ -343,16 +328,14 @@ def _fixed_number(node: ast.AST, nodes: list[Any]) -> Repairs:
         yield f"it has `{number}` where `{not number}` belongs", ast.Constant(not number)
         return
     # A large number as an exponent could take for ever.
-    if not any(
-        isinstance(getattr(each, "op", None), ast.Pow) and node in vars(each).values() for each in nodes
-    ):
+    if not any(isinstance(getattr(n, "op", None), ast.Pow) and node in vars(n).values() for n in nodes):
         forms = ("{}", "len({})", "{}.shape[-1]") if number > 1 else ("{}",)
         for name, form in itertools.product(_parameters(nodes), forms):
             fault = f"the number {number:g} suits only some inputs. It has to come from `{name}`"
             yield fault, ast.Name(form.format(name), ast.Load())
     if not any(isinstance(getattr(each, "op", None), ast.Mod) for each in nodes):
         for other in (0, 1, -1, 2):
-            yield f"it has {number:g} where {other} belongs", ast.Constant(other)
+            yield f"it has {number} where {other} belongs", ast.Constant(other)
 
 
 def _unfinished(node: ast.expr, endings: list[str]) -> Repairs:
@@ -375,6 +358,10 @@ def _parameters(nodes: list[Any]) -> list[str]:
 def _assigned(nodes: list[Any]) -> list[str]:
     stored = [node for node in nodes if isinstance(getattr(node, "ctx", None), ast.Store)]
     return [ast.unparse(node) for node in stored if isinstance(node, ast.Name | ast.Attribute)]
+
+
+def _without(items: list[Any], item: Any) -> list[Any]:
+    return [other for other in items if other is not item]
 
 
 def _block(statements: list[Any]) -> ast.stmt:

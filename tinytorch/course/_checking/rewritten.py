@@ -66,10 +66,16 @@ class Rewriter:
         )
         tree = ast.parse(ast.unparse(changed))
         look = ast.parse("_go_on_()", mode="eval").body
+        called = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+        node: Any
         for node in list(ast.walk(tree)):
             if isinstance(node, ast.FunctionDef):
                 node.body[:0] = ast.parse("\n".join(f"{GIVEN}{a.arg} = {a.arg}" for a in node.args.args)).body
-            if isinstance(node, ast.For | ast.While | ast.FunctionDef):
+            if (
+                isinstance(node, ast.For | ast.While)
+                or isinstance(node, ast.FunctionDef)
+                and node.name in called
+            ):
                 node.body.insert(0, ast.Expr(look))
             elif isinstance(node, ast.comprehension):
                 node.ifs.insert(0, look)

@@ -101,7 +101,9 @@ def _tensor(tensor: Any) -> Array:
         host = host.float()
     if host.is_complex() and hasattr(host, "resolve_conj"):
         host = host.resolve_conj()
-    return Array("tensor", np.array(host.numpy()), dtype, tensor.device.type, tensor.requires_grad)
+    values = np.array(host.numpy())
+    dtype = dtype if dtype == "bfloat16" else values.dtype.name  # assigning to `.dtype` converts nothing
+    return Array("tensor", values, dtype, tensor.device.type, tensor.requires_grad)
 
 
 def tensors_in(value: Any) -> list[Any]:
