@@ -1,5 +1,7 @@
 """The datasets that ship in the package."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +17,22 @@ def test_iris_has_the_published_statistics():
     assert iris.features.mean(axis=0) == pytest.approx([5.843, 3.057, 3.758, 1.199], abs=1e-3)
     assert iris.labels.tolist() == [0] * 50 + [1] * 50 + [2] * 50
     assert iris.class_names == ["setosa", "versicolor", "virginica"]
+
+
+def test_iris_is_what_a_csv_dataset_makes_of_its_file():
+    iris, table = (
+        datasets.iris(),
+        datasets.CSVDataset(datasets.penguins_csv().with_name("iris.csv"), "species"),
+    )
+    np.testing.assert_equal(vars(iris), vars(table))
+
+
+def test_no_bundled_set_loads_pandas():
+    program = (
+        "import sys; from tinytorch import datasets as d\n"
+        "d.iris(), d.digits(), d.fashion(False), d.alice(), d.penguins_csv(); print('pandas' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "False"
 
 
 def test_the_digits_have_the_published_class_counts():

@@ -1,5 +1,8 @@
 """CSVDataset, on files as people save them."""
 
+import io
+import zipfile
+
 import numpy as np
 import pytest
 
@@ -23,7 +26,10 @@ SAME_TABLE = {
     "no final newline": PLAIN.strip(),
     "windows": PLAIN.replace("\n", "\r\n").encode("utf-8-sig"),
     "old mac": PLAIN.replace("\n", "\r"),
-    "excel unicode text": PLAIN.replace(",", "\t").encode("utf-16"),
+    "tabs": PLAIN.replace(",", "\t"),
+    "line breaks above the data": ',"Shops\n2024"\n\n,"size\n",age,kind\n,'
+    + PLAIN.partition("\n")[2].replace("\n", "\n,"),
+    "a separator after each row of data": PLAIN.replace("é\n", "é,\n").replace("Bar", "Bar,,,"),
     "pipes": PLAIN.replace(",", " | "),
     "padded quotes": PLAIN.replace("size,", '"size" , ').replace("Bar", '"Bar"  '),
     "decimal commas": EUROPEAN,
@@ -55,10 +61,24 @@ def test_every_form_gives_the_same_dataset(read, name):
     assert (table.feature_names, table.class_names) == (["size", "age"], ["Bar", "café"])
 
 
-def test_a_windows_code_page_is_read_with_a_warning(read):
-    with pytest.warns(UserWarning, match="not UTF-8"):
-        assert read(PLAIN.encode("cp1252")).class_names == ["Bar", "café"]
-    assert read("a,kind\n1,да\n".encode("cp1251"), encoding="cp1251").class_names == ["да"]
+@pytest.mark.parametrize(
+    ("encoding", "word"),
+    [("cp1252", "café"), ("cp1251", "да"), ("cp949", "사과"), ("utf-16", "사과"), ("utf-16-le", "x")],
+)
+def test_an_encoding_is_never_guessed(read, encoding, word):
+    content = f"a\tkind\n1\t{word}\n".encode(encoding)
+    with pytest.raises(ValueError, match="^my.csv: this is not UTF-8 text.*'CSV UTF-8'.*encoding="):
+        read(content)
+    assert read(content, encoding=encoding).class_names == [word]
+
+
+@pytest.mark.parametrize("encoding", [None, "latin-1"])
+def test_a_workbook_is_refused(read, encoding):
+    workbook = io.BytesIO()
+    with zipfile.ZipFile(workbook, "w") as archive:
+        archive.writestr("xl/workbook.xml", PLAIN)
+    with pytest.raises(ValueError, match="workbook.*'CSV UTF-8'"):
+        read(workbook.getvalue(), encoding=encoding)
 
 
 @pytest.mark.parametrize(
@@ -86,8 +106,13 @@ def test_a_windows_code_page_is_read_with_a_warning(read):
         (PLAIN.replace("Bar", '"Bar'), "row 3 .*quote"),
         ("size,kind\n", "no data"),
         ("\n\n", "empty"),
-        (b"PK\x03\x04 and so on", "workbook"),
-        (b"\x89PNG\x00\x00", "not a text file"),
+        ("a,kind\n0,1,x\n1,2,y\n", "row 2 should name"),  # pandas would make an index of the first cells
+        ("a,b,kind\n1,x\n2,y\n", "row 2, column 'kind' holds '': the value is missing"),
+        ('a,kind\n1,"x\n2,"y"\n', "row 2 .*quote"),  # pandas would make one row of the two
+        ('a,kind\n1,"x\ny"\nNone,z\n', "row 3, column 'a' holds 'None', which is not a number"),
+        (PLAIN.replace("40", "9" * 400), "row 3, column 'age' .* too large"),
+        (PLAIN + "NA,NA,NA\n", "row 5, column 'size' holds 'NA': the value is missing"),
+        (b"\x89PNG\x00\x00", "not UTF-8 text"),
     ],
 )
 def test_a_fault_is_named_with_its_place(read, content, message):
@@ -103,11 +128,30 @@ def test_options_settle_what_is_ambiguous(read):
     assert read("a,note,kind\nNA,,x\n2,,y\n", features=["a"], missing="drop").class_names == ["y"]
 
 
+def test_numbers_that_pandas_would_misread(read):
+    assert read("a,kind\n0.00000000000000000123,x\n").features[0, 0] == np.float32(1.23e-18)
+    assert read("a,kind\n000000000000000000012.5,x\n").features[0, 0] == 12.5
+    assert read("a§kind\n0,5§x\n(3)§y\n", separator="§").features.tolist() == [[0.5], [-3]]
+
+
 def test_kinds_of_label(read):
     assert read("a,kind\n1,3\n2,5\n").labels.tolist() == [3, 5]
     assert read("a,kind\n1,TRUE\n2,FALSE\n").labels.dtype == np.int64
     assert read("a,kind\n1,3.0\n2,5\n").labels.dtype == np.float32
     assert read("a,b\n1,2\n", None)[0].tolist() == [1, 2]
+
+
+def test_pandas_does_not_guess_what_a_label_means(read):
+    assert read("a,kind\n1,None\n2,Some\n").class_names == ["None", "Some"]
+    assert read("a,kind\n1,007\n2,7\n", classes=["7", "007"]).labels.tolist() == [1, 0]
+    assert read("a,kind\n1,TRUE\n2,FALSE\n", classes=["true", "false"]).labels.tolist() == [0, 1]
+
+
+def test_features_come_as_asked_for_and_can_be_changed(read):
+    table = read("a,b,kind\nTRUE,2,3\n\nfalse,4,5\n", features=["b", "a", "b"])
+    assert table.features.tolist() == [[2, 1, 2], [4, 0, 4]]
+    assert table.features.flags.c_contiguous and table.features.flags.writeable
+    assert table.labels.flags.writeable and read(PLAIN).labels.flags.writeable
 
 
 def test_the_label_is_never_also_a_feature(read):

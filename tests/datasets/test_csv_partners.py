@@ -42,7 +42,7 @@ def test_a_missing_class_is_refused_until_the_classes_are_given(write, long):
 def test_a_program_that_reads_only_the_test_file(write, text, encoding):
     write("train.csv", text, encoding)
     with pytest.raises(ValueError, match=ADVICE):
-        CSVDataset(write("test.csv", NO_APPLE), -1)
+        CSVDataset(write("test.csv", NO_APPLE, encoding), -1, encoding=encoding)
 
 
 @pytest.mark.parametrize("texts", [(TRAIN, NO_APPLE), (NO_APPLE, TRAIN)])
@@ -155,9 +155,9 @@ def test_a_notebook_reads_both_files_again_after_a_class_is_renamed(write):
 
 
 def test_a_crowded_folder_is_read_once(write, monkeypatch):
-    paths, read, reader = [write(f"{n}.csv", TRAIN) for n in range(20)], [], _agreement.text_and_separator
+    paths, read, reader = [write(f"{n}.csv", TRAIN) for n in range(20)], [], _agreement.Sheet
     write("prices.csv", "price,kind\n1,apple\n")
-    monkeypatch.setattr(_agreement, "text_and_separator", lambda *args: read.append(args[0]) or reader(*args))
+    monkeypatch.setattr(_agreement, "Sheet", lambda *args: read.append(args[0]) or reader(*args))
     for path in paths:
         CSVDataset(path, "kind")
     assert sorted(read) == sorted(path.resolve() for path in paths)

@@ -8,15 +8,13 @@ from __future__ import annotations
 
 import re
 import unicodedata
-import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
-from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from ._sheet import MAX_BYTES, MISSING, ROWS_TO_GUESS_FROM, TOTALS, split, text_and_separator
+from ._sheet import MAX_BYTES, MISSING, TOTALS, Sheet, tidy
 
 _PARTS = {"train", "training", "val", "valid", "validation", "dev", "test", "testing"}
 
@@ -34,7 +32,7 @@ class Meaning(NamedTuple):
 @lru_cache(2**14)
 def plain(name: str) -> str:
     """The same for every spelling of a name."""
-    return unicodedata.normalize("NFKC", " ".join(name.split())).casefold().rstrip(".")
+    return unicodedata.normalize("NFKC", tidy(name)).casefold().rstrip(".")
 
 
 def in_order(*groups: Iterable[str]) -> list[str]:
@@ -67,7 +65,7 @@ def check_classes(ours: Meaning, held: Iterable[Meaning], encoding: str | None) 
     room = MAX_BYTES
     for path in _files_near(ours.path):
         # That file was not asked for, so its faults are no concern here.
-        with suppress(OSError), warnings.catch_warnings(action="ignore"):
+        with suppress(OSError):
             status = path.stat()
             if status.st_size > room:
                 continue
@@ -116,11 +114,10 @@ def _classes_in(
     if any(word.encode() not in top for word in re.findall("[a-z]+", " ".join(features[:20]).lower())):
         return None
     with suppress(ValueError):
-        rows = split(*text_and_separator(path, None, encoding))
-        for row in islice(rows, ROWS_TO_GUESS_FROM):
-            names = [plain(cell) for cell in row.cells]
-            if set(names).issuperset(map(plain, [label, *features])):
-                column = names.index(plain(label))
-                cells = {cell for row in rows for cell in row.cells[column : column + 1]}
-                return in_order(cell for cell in cells if cell.lower().rstrip(":") not in MISSING | TOTALS)
+        sheet = Sheet(path, None, True, encoding)
+        names = [plain(name) for name in sheet.names]
+        if set(names).issuperset(map(plain, [label, *features])):
+            column = names.index(plain(label))
+            cells = {tidy(cells[column]) for _, cells in sheet.rows()}
+            return in_order(cell for cell in cells if cell.lower().rstrip(":") not in MISSING | TOTALS)
     return []

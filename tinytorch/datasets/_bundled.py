@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from .._base.browser import fetched
-from ._csv import CSVDataset
 from ._labelled import LabelledDataset
 
 FILES = Path(__file__).with_name("files")
@@ -20,8 +19,10 @@ def iris() -> LabelledDataset:
 
     The rows are sorted by species, 50 of each. From R. A. Fisher (1936), CC BY 4.0.
     """
-    table = CSVDataset(FILES / "iris.csv", label="species")
-    return LabelledDataset(table.features, table.labels, table.feature_names, table.class_names)
+    cells = np.loadtxt(FILES / "iris.csv", delimiter=",", dtype=str, encoding="ascii")
+    species, labels = np.unique(cells[1:, -1], return_inverse=True)
+    features = cells[1:, :-1].astype(np.float32)
+    return LabelledDataset(features, labels.astype(np.int64), cells[0, :-1].tolist(), species.tolist())
 
 
 def digits() -> LabelledDataset:

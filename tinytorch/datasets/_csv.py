@@ -6,40 +6,30 @@ import os
 import re
 import weakref
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ._agreement import Meaning, check_classes, check_columns, in_order, plain
 from ._labelled import LabelledDataset
-from ._numbers import is_number, parse
-from ._sheet import MISSING, ROWS_TO_GUESS_FROM, TOTALS, Row, Sheet, read_sheet, text_and_separator
+from ._numbers import MARK, is_number, parse
+from ._sheet import MISSING, TOTALS, Sheet, tidy
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 LARGEST = float(np.finfo(np.float32).max)
 LARGEST_EXACT_INTEGER = 2**53
-
-Column = str | int
-Columns = Sequence[Column] | None
-Classes = Sequence[str] | None
 
 # What the datasets that the program still holds mean by their numbers.
 HELD: weakref.WeakKeyDictionary[CSVDataset, Meaning] = weakref.WeakKeyDictionary()
 
 
-class Table(NamedTuple):
-    features: np.ndarray
-    labels: np.ndarray | None
-    feature_names: list[str]
-    class_names: list[str]
-    label_name: str
-
-
 class CSVDataset(LabelledDataset):
     """The rows of a CSV file, as float32 `features` and one column of `labels`.
 
-    The separator, decimal mark, encoding, title lines and blank rows are worked out from the file.
+    The separator, decimal mark, title lines and blank rows are worked out from the file.
     Anything unreadable or ambiguous raises a ValueError that names the row and column.
 
     Args:
@@ -52,7 +42,8 @@ class CSVDataset(LabelledDataset):
             `class_names`, so that both agree even if it lacks a class.
         missing: "error" to stop at a missing value, or "drop" to leave out its row.
         header: whether a row names the columns. Needed only if that row is absent or holds numbers.
-        separator, decimal, encoding: these override what is worked out.
+        separator, decimal: these override what is worked out.
+        encoding: needed unless the file is UTF-8.
     """
 
     def __init__(
@@ -74,31 +65,35 @@ class CSVDataset(LabelledDataset):
             raise ValueError(f"decimal must be '.' or ',', not {decimal!r}.")
         if separator is not None and len(separator) != 1:
             raise ValueError(f"separator must be one character, not {separator!r}.")
-        if classes is not None:
-            classes = listed(classes, label)
+        classes = [] if classes is None else listed(classes, label)
         path = Path(path).expanduser()
         try:
-            text, separator = text_and_separator(path, separator, encoding)
-            table = None
-            with suppress(ValueError):  # the careful way mends what was wrong, or says what and where it is
-                if decimal != ",":
-                    table = read_clean(text, separator, header, label, features, classes)
-            table = table or read_carefully(
-                read_sheet(text, separator, header), label, features, classes, missing, decimal
-            )
-            names = table.label_name, table.feature_names, table.class_names
+            sheet = Sheet(path, separator, header, encoding)
+            targets = [] if label is None else [find_column(sheet, label)]
+            inputs = feature_columns(sheet, features, targets)
+            unnamed = [at for at, name in enumerate(sheet.names) if not name and at not in targets]
+            decimal = decimal or find_decimal_mark(sheet, inputs + targets)
+            table = sheet.table(decimal, as_text=targets + unnamed)
+            if features is None:
+                refuse_unnamed(sheet, table[unnamed], inputs)
+            refuse_totals(sheet, table)
+            table = complete_rows(sheet, table[sorted({*inputs, *targets})], missing)
+            values = numbers(sheet, table.drop(columns=targets), decimal)[inputs].to_numpy()
+            super().__init__(values.astype(np.float32, "C"), None, [sheet.names[at] for at in inputs])
+            if targets:
+                self.labels, self.class_names = read_labels(sheet, table[targets[0]], decimal, classes)
+            names = sheet.names[targets[0]] if targets else "", self.feature_names[:], self.class_names[:]
             meaning = Meaning(path.resolve(), path.stat().st_mtime_ns, *names)
             if features is None:
                 check_columns(meaning, HELD.values())
-            if classes is None and table.class_names:
+            if self.class_names and not classes:
                 check_classes(meaning, HELD.values(), encoding)
         except ValueError as error:
             raise ValueError(f"{path.name}: {error}") from None
-        super().__init__(table.features, table.labels, table.feature_names, table.class_names)
         HELD[self] = meaning
 
 
-def listed(classes: Sequence[str], label: Column | None) -> list[str] | None:
+def listed(classes: Sequence[str], label: str | int | None) -> list[str]:
     """The names given as `classes`. A training set with numbers for labels has none to give."""
     if isinstance(classes, str | set | frozenset):
         raise ValueError(f"classes must be a list of names, in the order of their numbers, not {classes!r}.")
@@ -107,79 +102,7 @@ def listed(classes: Sequence[str], label: Column | None) -> list[str] | None:
         raise ValueError(f"classes lists a name twice: {names}.")
     if names and label is None:
         raise ValueError("classes was given, but label is None. Name the column that holds them.")
-    return names or None
-
-
-def read_carefully(
-    sheet: Sheet, label: Column | None, features: Columns, classes: Classes, missing: str, decimal: str | None
-) -> Table:
-    """Read each cell as a spreadsheet may have written it."""
-    targets = [] if label is None else [find_column(sheet, label)]
-    inputs = feature_columns(sheet, features, targets)
-    refuse_totals(sheet)
-    sheet = sheet._replace(rows=complete_rows(sheet, inputs + targets, missing))
-    decimal = decimal or find_decimal_mark(sheet, inputs + targets)
-    values = np.stack([numbers(sheet, column, decimal) for column in inputs], axis=1, dtype=np.float32)
-    labels, class_names = read_labels(sheet, targets[0], decimal, classes) if targets else (None, [])
-    label_name = sheet.names[targets[0]] if targets else ""
-    return Table(values, labels, [sheet.names[column] for column in inputs], class_names, label_name)
-
-
-def read_clean(
-    text: str, separator: str, header: bool | None, label: Column | None, features: Columns, classes: Classes
-) -> Table | None:
-    """Read a long file of plain numbers in one call of NumPy. Any other gives None, or a ValueError."""
-    lines = text.splitlines(keepends=True)
-    start = "".join(lines[: 2 * ROWS_TO_GUESS_FROM])
-    if len(start) == len(text):
-        return None
-    sheet = read_sheet(start, separator, header)
-    targets = [] if label is None else [find_column(sheet, label)]
-    inputs, skipped = feature_columns(sheet, features, targets), sheet.rows[0].number - 1
-    has_points = separator == "," or "." not in text or tells_point(sheet, inputs)
-    if not has_points or not all(sheet.names[1:]) or has_stray_quote(text, separator):
-        return None
-
-    # The other columns may hold text, so their cells are set aside, and NumPy gets a 0 for each.
-    others: dict[int, list[str]] = {column: [] for column in range(len(sheet.names)) if column not in inputs}
-    converters: Any = {
-        at: lambda cell, cells=cells: cells.append(cell.strip()) or 0 for at, cells in others.items()
-    }
-    table = np.loadtxt(lines[skipped:], float, None, separator, converters, ndmin=2, quotechar='"')
-    rows = [Row(0, list(row)) for row in zip(*others.values())]
-    rest = Sheet([sheet.names[at] for at in others], rows, separator)
-    if table.shape[1] != len(sheet.names) or not -LARGEST <= table.min() <= table.max() <= LARGEST:
-        return None
-    if not sheet.names[0] and features is None and 0 not in targets and not is_index(others[0]):
-        return None
-    labels, class_names, label_name = None, list[str](), ""
-    if others:
-        refuse_totals(rest)
-    for column in map(list(others).index, targets):
-        complete_rows(rest, [column], "error")
-        if find_decimal_mark(rest, [column]) != ".":
-            return None
-        (labels, class_names), label_name = read_labels(rest, column, ".", classes), rest.names[column]
-    values = table.astype(np.float32).take(inputs, 1)
-    return Table(values, labels, [sheet.names[at] for at in inputs], class_names, label_name)
-
-
-def has_stray_quote(text: str, separator: str) -> bool:
-    """Whether some quote does anything but enclose a whole cell, on one line."""
-    inside = f"[^{re.escape(separator)}\\r\\n]"
-    return '"' in re.sub(f'"(?<!{inside}")[^"\\r\\n]*"(?!{inside})', "", text)
-
-
-def tells_point(sheet: Sheet, columns: list[int]) -> bool:
-    """Whether some cell is a number only if the point is the decimal mark."""
-    return any(parse(row.cells[column], ",") is None for row in sheet.rows for column in columns)
-
-
-def place(sheet: Sheet, row: Row, column: int) -> str:
-    """Where a cell is and what it holds, to start an error message."""
-    cell = row.cells[column]
-    shown = cell if len(cell) <= 40 else cell[:40] + "..."
-    return f"row {row.number}, column {sheet.names[column] or column!r} holds {shown!r}"
+    return names
 
 
 def find_column(sheet: Sheet, wanted: str | int) -> int:
@@ -197,16 +120,7 @@ def find_column(sheet: Sheet, wanted: str | int) -> int:
 
 def feature_columns(sheet: Sheet, wanted: Sequence[str | int] | None, targets: list[int]) -> list[int]:
     if wanted is None:
-        columns = [column for column in range(len(sheet.names)) if column not in targets]
-        named = [column for column in columns if sheet.names[column]]
-        for column in (column for column in columns if not sheet.names[column]):
-            row = next((row for row in sheet.rows if row.cells[column]), None)
-            if row and not (column == 0 and is_index([row.cells[0] for row in sheet.rows])):
-                raise ValueError(
-                    f"{place(sheet, row, column)}, but has no name. Name it to use it. "
-                    f"To leave it out, pass features={[sheet.names[at] for at in named]}."
-                )
-        columns = named
+        columns = [at for at, name in enumerate(sheet.names) if name and at not in targets]
     else:
         columns = [find_column(sheet, name) for name in ([wanted] if isinstance(wanted, str) else wanted)]
     if targets and targets[0] in columns:
@@ -214,6 +128,40 @@ def feature_columns(sheet: Sheet, wanted: Sequence[str | int] | None, targets: l
     if not columns:
         raise ValueError(f"there is no column of features among {sheet.names}. Check label= and separator=.")
     return columns
+
+
+def find_decimal_mark(sheet: Sheet, columns: list[int]) -> str:
+    """The mark that the first telling cell uses. '1,234' tells nothing: it reads both ways."""
+    if not re.search('"' if sheet.separator == "," else MARK, "".join(sheet.lines[sheet.skipped :])):
+        return "."  # no cell can say otherwise
+    doubt = None
+    for row, cells in sheet.rows():
+        for column in columns if MARK.search("".join(cells)) else []:
+            with_point, with_comma = parse(cells[column], "."), parse(cells[column], ",")
+            if (with_point is None) != (with_comma is None):
+                return "," if with_point is None else "."
+            # Where commas separate the cells, a point is the decimal mark unless a cell says otherwise.
+            if with_point != with_comma and (sheet.separator != "," or "," in cells[column]):
+                doubt = doubt or f"{sheet.place(row, column)}, which is {with_point:g} or {with_comma:g}"
+    if doubt:
+        raise ValueError(f"{doubt}. Pass decimal='.' or decimal=',' to say which mark starts the fraction.")
+    return "."
+
+
+def first_true(cells: pd.DataFrame) -> list[tuple[int, int]]:
+    """The row and column of the first cell that is True, if any is."""
+    return [(cells.index[y], int(cells.columns[x])) for y, x in np.argwhere(cells.to_numpy(bool))[:1]]
+
+
+def refuse_unnamed(sheet: Sheet, unnamed: pd.DataFrame, inputs: list[int]) -> None:
+    cells = unnamed.where(unnamed.notna(), "").map(tidy)
+    if 0 in cells and is_index(list(cells[0])):
+        del cells[0]
+    for row, column in first_true(cells != ""):
+        raise ValueError(
+            f"{sheet.place(row, column)}, but has no name. Name it to use it. "
+            f"To leave it out, pass features={[sheet.names[at] for at in inputs]}."
+        )
 
 
 def is_index(cells: list[str]) -> bool:
@@ -226,95 +174,73 @@ def is_index(cells: list[str]) -> bool:
     return sorted(found) == counted if first <= 1 else found == counted and len(found) >= 10
 
 
-def refuse_totals(sheet: Sheet) -> None:
+def refuse_totals(sheet: Sheet, table: pd.DataFrame) -> None:
     """A last row of totals would pass for one more sample."""
-    *others, last = sheet.rows
-    for column, cell in enumerate(last.cells):
-        if cell.lower().rstrip(":") in TOTALS and others and all(row.cells[column] != cell for row in others):
-            raise ValueError(f"{place(sheet, last, column)}, so the row looks like a summary. Delete it.")
+    for column, cell in table.iloc[-1].items():
+        is_total = str(cell).strip().lower().rstrip(":") in TOTALS
+        if is_total and len(table) > 1 and cell.strip() not in map(tidy, map(str, table[column].iloc[:-1])):
+            place = sheet.place(table.index[-1], column)
+            raise ValueError(f"{place}, so the row looks like a summary. Delete it.")
 
 
-def complete_rows(sheet: Sheet, columns: list[int], missing: str) -> list[Row]:
-    kept = []
-    for row in sheet.rows:
-        gap = next((column for column in columns if row.cells[column].lower() in MISSING), None)
-        if gap is None:
-            kept.append(row)
-        elif missing == "error":
-            raise ValueError(
-                f"{place(sheet, row, gap)}: the value is missing. "
-                "Fill it in, or pass missing='drop' to leave out such rows."
-            )
-    if not kept:
+def complete_rows(sheet: Sheet, table: pd.DataFrame, missing: str) -> pd.DataFrame:
+    gaps = table.isna()
+    for column, cells in table.select_dtypes(exclude="number").items():
+        gaps[column] |= cells.isin([cell for cell in cells.unique() if str(cell).strip().lower() in MISSING])
+    for row, column in first_true(gaps) if missing == "error" else []:
+        raise ValueError(
+            f"{sheet.place(row, column)}: the value is missing. "
+            "Fill it in, or pass missing='drop' to leave out such rows."
+        )
+    if gaps.any(axis=1).all():
         raise ValueError("every row has a missing value. Pass features= to leave out the empty columns.")
-    return kept
+    return table[~gaps.any(axis=1)]
 
 
-def find_decimal_mark(sheet: Sheet, columns: list[int]) -> str:
-    """The mark that the first telling cell uses. '1,234' tells nothing: it reads both ways."""
-    doubt = None
-    for row in sheet.rows:
-        for column in columns:
-            with_point, with_comma = parse(row.cells[column], "."), parse(row.cells[column], ",")
-            if (with_point is None) != (with_comma is None):
-                return "," if with_point is None else "."
-            # Where commas separate the cells, a point is the decimal mark unless a cell says otherwise.
-            if with_point != with_comma and (sheet.separator != "," or "," in row.cells[column]):
-                doubt = doubt or f"{place(sheet, row, column)}, which is {with_point:g} or {with_comma:g}"
-    if doubt:
-        raise ValueError(f"{doubt}. Pass decimal='.' or decimal=',' to say which mark starts the fraction.")
-    return "."
-
-
-def numbers(sheet: Sheet, column: int, decimal: str) -> np.ndarray:
-    values = np.empty(len(sheet.rows))
-    for at, row in enumerate(sheet.rows):
-        value = parse(row.cells[column], decimal)
-        if value is not None and abs(value) <= LARGEST:
-            values[at] = value
-        elif value is not None:
-            raise ValueError(f"{place(sheet, row, column)}, which is too large for float32.")
-        elif is_number(row.cells[column]):
-            raise ValueError(f"{place(sheet, row, column)}, but the file's decimal mark is {decimal!r}.")
-        else:
-            raise ValueError(
-                f"{place(sheet, row, column)}, which is not a number. Correct it, pass "
-                "features=[...] without this column, or name it as label= if it holds the classes."
-            )
+def numbers(sheet: Sheet, table: pd.DataFrame, decimal: str) -> pd.DataFrame:
+    """The cells as float64. pandas has read the plain numbers, and left any such as '12%' as text."""
+    values = table.copy()
+    for column, cells in table.select_dtypes(exclude="number").items():
+        values[column] = cells.map(lambda cell: cell if type(cell) is float else parse(str(cell), decimal))
+    values = values.astype(float)
+    for row, column in first_true(values.isna()):
+        if is_number(table.at[row, column]):
+            raise ValueError(f"{sheet.place(row, column)}, but the file's decimal mark is {decimal!r}.")
+        raise ValueError(
+            f"{sheet.place(row, column)}, which is not a number. Correct it, pass "
+            "features=[...] without this column, or name it as label= if it holds the classes."
+        )
+    for row, column in first_true(values.abs() > LARGEST):
+        raise ValueError(f"{sheet.place(row, column)}, which is too large for float32.")
     return values
 
 
-def read_labels(sheet: Sheet, column: int, decimal: str, classes: Classes) -> tuple[np.ndarray, list[str]]:
+def read_labels(
+    sheet: Sheet, cells: pd.Series, decimal: str, classes: Sequence[str]
+) -> tuple[np.ndarray, list[str]]:
     """The labels, and the class names if the column is text."""
-    cells = [" ".join(row.cells[column].split()) for row in sheet.rows]
-    if classes or 2 * sum(map(is_number, cells)) <= len(cells):
-        classes = classes or classes_among(sheet, column, cells)
-        return class_numbers(sheet, column, cells, classes), list(classes)
-    values = numbers(sheet, column, decimal)
+    cells = cells.map(tidy)
+    if classes or cells.map(is_number).mean() <= 0.5:
+        classes = classes or classes_among(sheet, cells)
+        labels = cells.map(plain).map({plain(name): number for number, name in enumerate(classes)})
+        for row, column in first_true(labels.isna().to_frame()):
+            raise ValueError(f"{sheet.place(row, column)}, which is not among classes={classes}. Add it.")
+        return np.array(labels, np.int64), list(classes)
+    values = numbers(sheet, cells.to_frame(), decimal).to_numpy()[:, 0]
     whole = (values % 1 == 0).all() and abs(values).max() < LARGEST_EXACT_INTEGER
     is_integer = whole and not any(decimal in cell for cell in cells)
     return values.astype(np.int64 if is_integer else np.float32), []
 
 
-def classes_among(sheet: Sheet, column: int, cells: list[str]) -> list[str]:
-    if len(set(cells)) == len(cells) > 2 and all(re.search(r"\d", cell) for cell in cells):
+def classes_among(sheet: Sheet, cells: pd.Series) -> list[str]:
+    if len(cells) > 2 and cells.is_unique and all(re.search(r"\d", cell) for cell in cells):
         raise ValueError(
-            f"{place(sheet, sheet.rows[0], column)}, and no two rows share a label, so these are not "
+            f"{sheet.place(cells.index[0], cells.name)}, and no two rows share a label, so these are not "
             "classes. If they are measurements, remove the units. Otherwise check label=."
         )
     spellings: dict[str, str] = {}
-    for row, cell in zip(sheet.rows, cells):
+    for row, cell in cells.drop_duplicates().items():
         if (first := spellings.setdefault(plain(cell), cell)) != cell:
-            raise ValueError(
-                f"{place(sheet, row, column)}, but earlier rows say {first!r}. Use one spelling."
-            )
+            place = sheet.place(row, cells.name)
+            raise ValueError(f"{place}, but earlier rows say {first!r}. Use one spelling.")
     return in_order(spellings.values())
-
-
-def class_numbers(sheet: Sheet, column: int, cells: list[str], classes: Sequence[str]) -> np.ndarray:
-    known = {plain(name): number for number, name in enumerate(classes)}
-    number_of = {cell: known.get(plain(cell)) for cell in set(cells)}
-    for row, cell in zip(sheet.rows, cells):
-        if number_of[cell] is None:
-            raise ValueError(f"{place(sheet, row, column)}, which is not among classes={classes}. Add it.")
-    return np.array([number_of[cell] for cell in cells], dtype=np.int64)

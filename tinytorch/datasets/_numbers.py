@@ -7,6 +7,7 @@ import re
 # Typographic minus signs, the spaces and quotes that group digits, and full-width characters.
 PLAIN = str.maketrans("\u2212\u2013\u00a0\u202f\u2009\u2019\uff0e\uff0c\uff0d", "--   '.,-")
 CURRENCY = "(?:[$€£¥₹₩₽] ?)?"
+MARK = re.compile("[.,\uff0e\uff0c]")
 TRUTH = {"true": 1.0, "false": 0.0}
 
 
@@ -22,6 +23,7 @@ TO_PYTHON = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". 
 
 def parse(cell: str, decimal: str) -> float | None:
     """The cell's value if `decimal` is the decimal mark, or None if it is then no number."""
+    cell = cell.strip()
     if cell.startswith("(") and cell.endswith(")"):  # the accountants' minus sign
         cell = f"-{cell[1:-1]}"
     match = PATTERNS[decimal].fullmatch(cell if cell.isascii() else cell.translate(PLAIN))

@@ -1,8 +1,7 @@
-"""Turns a file, as a spreadsheet or a person saved it, into column names and rows of text."""
+"""Finds the table in a file, as a spreadsheet or a person saved it, and has pandas read it."""
 
 from __future__ import annotations
 
-import codecs
 import csv
 import io
 import re
@@ -11,167 +10,160 @@ import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import dropwhile, islice
 from pathlib import Path
-from typing import NamedTuple
+from statistics import multimode
+from typing import TYPE_CHECKING
 
 from ._numbers import is_number
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 MAX_BYTES = 100 * 2**20
 ROWS_TO_GUESS_FROM = 200
-CHARACTERS_TO_GUESS_FROM = 4 * 2**20
-# The comma comes last and loses ties, because it may be the decimal mark.
-SEPARATORS = "\t;|,"
-BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+SEPARATORS = "\t;|,"  # The comma comes last and loses ties, because it may be the decimal mark.
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "?", "-"}
 TOTALS = {"total", "totals", "grand total", "sum", "average", "mean"}
-INVISIBLE = re.compile("[\ufeff\u200b\u200e\u200f\x1a]")
+INVISIBLE = "\ufeff\u200b\u200e\u200f\x1a"  # The first is the byte order mark.
+# pandas 2 reads 17 digits of a number, and counts the zeros in front, as in 0.00000000000000000123.
+ZEROS_IN_FRONT = re.compile(r"000000000(?:(?<=\D0\.0{9})|(?<=[^\d.]0{9}))0*[1-9]")
+
+Row = tuple[int, list[str]]  # Its number, as a spreadsheet shows it, and its cells.
 
 
-class Row(NamedTuple):
-    """The cells of one row, and the row's number as a spreadsheet shows it."""
+class Sheet:
+    """Where a file's table is. A column without a heading has the name ''."""
 
-    number: int
-    cells: list[str]
+    def __init__(self, path: Path, separator: str | None, header: bool | None, encoding: str | None) -> None:
+        self.lines = [f"{line}\n" for line in read_text(path, encoding).split("\n")]
+        if declared := re.match(r'"?sep=(.)"?\n', self.lines[0]):  # Excel's hint; it shows no row for it
+            self.lines, separator = self.lines[1:], separator or declared[1]
+        self.separator = separator or max(SEPARATORS, key=self.regularity)
+        top = islice(split(self.lines, self.separator), ROWS_TO_GUESS_FROM)
+        rows = without_title([(number, list(map(tidy, cells))) for number, cells in top], header)
+        if header is False:
+            self.names = [str(at) for at in range(max(multimode(width(cells) for _, cells in rows)))]
+            self.skipped = rows[0][0] - 1
+        else:
+            self.names, self.skipped = column_names(*rows[0], certain=bool(header)), rows[0][0]
 
+    def regularity(self, separator: str) -> int:
+        """How many of the first rows this separator cuts into the same number (over one) of cells."""
+        lengths = Counter[int]()
+        with suppress(ValueError):  # the rows before a faulty one still count
+            for _, cells in islice(split(self.lines, separator), ROWS_TO_GUESS_FROM):
+                lengths[len(cells)] += len(cells) > 1
+        return max(lengths.values(), default=0)
 
-class Sheet(NamedTuple):
-    """A rectangular table of text. A column without a heading has the name ''."""
+    def rows(self) -> Iterator[Row]:
+        """The rows of data, one cell per column. Spreadsheets add and drop empty cells at the end."""
+        columns = len(self.names)
+        for number, cells in dropwhile(lambda row: row[0] <= self.skipped, split(self.lines, self.separator)):
+            if any(map(str.strip, cells[columns:])):
+                raise ValueError(
+                    f"row {number} has {width(cells)} cells, but the table has {columns} columns. "
+                    f"Name every column, and put quotes around a value that contains {self.separator!r}."
+                )
+            cells += [""] * (columns - len(cells))
+            yield number, cells
 
-    names: list[str]
-    rows: list[Row]
-    separator: str
+    def table(self, decimal: str, as_text: list[int]) -> pd.DataFrame:
+        """The data, by row number and column position. A cell holds a number, text, or NaN if it is empty."""
+        import pandas as pd  # only now: it is slow to import, and a large download in a browser
 
+        numbers = [number for number, _ in self.rows()]  # pandas would pass stray quotes and surplus cells
+        if not numbers:
+            raise ValueError("there is a header row, but no data under it.")
+        lines, columns = iter(self.lines), range(len(self.names))
+        above = csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
+        list(islice(above, self.skipped))  # a row can take up several lines
+        text = "".join([self.separator.join(map(str, columns)), "\n", *lines])
+        if not self.separator.isascii() or ZEROS_IN_FRONT.search(text):  # pandas can misread their numbers
+            decimal, as_text = ".", list(columns)
+        with warnings.catch_warnings(action="ignore"):  # of columns that mix numbers and text
+            table = pd.read_csv(
+                io.BytesIO(text.encode()),
+                sep=self.separator,
+                decimal=decimal,
+                dtype=dict.fromkeys(map(str, as_text), object),
+                usecols=columns,
+                index_col=False,
+                keep_default_na=False,
+                na_values=[""],
+                skipinitialspace=True,
+                skip_blank_lines=False,
+            )
+        table.columns, table.index = columns, table.index + self.skipped + 1
+        return table.loc[numbers]
 
-def text_and_separator(path: Path, separator: str | None, encoding: str | None) -> tuple[str, str]:
-    """The file's text, tidied, and what separates its cells."""
-    text = unicodedata.normalize("NFC", INVISIBLE.sub("", read_text(path, encoding)))
-    text = re.sub(r'"(?<=\S") +(?=[,;|\t\r\n]|$)', '"', text)  # padding after a closing quote
-    if declared := re.match(r'"?sep=(.)"?[\r\n]', text):  # Excel's hint; it shows no row for it
-        text, separator = text[declared.end() :].removeprefix("\n"), separator or declared[1]
-    start = text[:CHARACTERS_TO_GUESS_FROM]
-    return text, separator or max(SEPARATORS, key=lambda candidate: regularity(start, candidate))
-
-
-def read_sheet(text: str, separator: str, header: bool | None) -> Sheet:
-    """Find the table in the text. Raises ValueError with the place and the fix."""
-    rows = list(split(text, separator))
-    if not rows:
-        raise ValueError("the file is empty.")
-    rows = rows[count_title_rows(rows, header) :]
-    if header is False:
-        names = [str(position) for position in range(usual(width(row) for row in rows))]
-    else:
-        names = column_names(rows.pop(0), certain=bool(header))
-    if not rows:
-        raise ValueError("there is a header row, but no data under it.")
-    for row in rows:
-        fit(row, len(names), separator)
-    return Sheet(names, rows, separator)
+    def place(self, row: int, column: int) -> str:
+        """Where a cell is and what it holds, to start an error message."""
+        cell = next(tidy(cells[column]) for number, cells in self.rows() if number == row)
+        shown = cell if len(cell) <= 40 else cell[:40] + "..."
+        return f"row {row}, column {self.names[column] or column!r} holds {shown!r}"
 
 
 def read_text(path: Path, encoding: str | None) -> str:
-    with path.open("rb") as file:
-        content = file.read(MAX_BYTES + 1)
-    if len(content) > MAX_BYTES:
+    if path.stat().st_size > MAX_BYTES:
         raise ValueError(
             f"the file is over the limit of {MAX_BYTES // 2**20} MB. "
             "Write an IterableDataset that reads it a row at a time."
         )
-    if content.startswith(WORKBOOK_SIGNATURES):
-        raise ValueError("this is a workbook or a zip archive. Open it, and use Save As to make a CSV file.")
-    marked = (name for mark, name in BYTE_ORDER_MARKS.items() if content.startswith(mark))
-    try:
-        text = content.decode(encoding or next(marked, "utf-8"))
-    except UnicodeDecodeError as error:
-        if encoding:
-            raise ValueError(f"byte {error.start} is not {encoding} text. Check encoding=.") from None
-        text = content.decode("cp1252", errors="replace")
-        if "\0" not in text:
-            warnings.warn(
-                f"{path.name} is not UTF-8, so it was read as Western European Windows text. "
-                "If names look wrong, pass encoding=, or save the file as 'CSV UTF-8'.",
-                stacklevel=5,
-            )
-    if "\0" in text:
-        raise ValueError("this is not a text file. If it is UTF-16, pass encoding='utf-16-le'.")
-    return text
-
-
-def split(text: str, separator: str) -> Iterator[Row]:
-    """Yield the rows that are not blank."""
-    number = 0
-    reader = csv.reader(
-        io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True
+    problem = (
+        f"this is not {encoding or 'UTF-8'} text. Open the file or workbook in a spreadsheet and save it as "
+        "'CSV UTF-8'. Or name its encoding, as in encoding='cp1252', 'cp1251', 'cp949' or 'utf-16'."
     )
     try:
+        text = path.read_text(encoding or "utf-8")
+    except UnicodeError:
+        raise ValueError(problem) from None
+    if "\0" in text:
+        raise ValueError(problem)
+    for character in INVISIBLE:
+        text = text.replace(character, "")
+    text = re.sub(r'"(?<=\S") +(?=[,;|\t\n]|$)', '"', text)  # padding after a closing quote
+    return unicodedata.normalize("NFC", text)
+
+
+def split(lines: Iterable[str], separator: str) -> Iterator[Row]:
+    """Yield the rows that are not blank."""
+    number, reader = 0, csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    try:
         for number, cells in enumerate(reader, 1):
-            cells = [cell.strip() for cell in cells]
-            if any(cells):
-                yield Row(number, cells)
+            if any(map(str.strip, cells)):
+                yield number, cells
     except csv.Error as error:
         raise ValueError(f"row {number + 1} can't be read ({error}). Is a quote left open?") from None
 
 
-def regularity(text: str, separator: str) -> int:
-    """How many of the first rows this separator cuts into the same number (over one) of cells."""
-    lengths = []
-    with suppress(ValueError):  # the rows before a faulty one still count
-        for row in islice(split(text, separator), ROWS_TO_GUESS_FROM):
-            lengths.append(len(row.cells))
-    return max(Counter(length for length in lengths if length > 1).values(), default=0)
+def tidy(cell: str) -> str:
+    return " ".join(cell.split())
 
 
-def usual(counts: Iterable[int]) -> int:
-    """The commonest count, or the largest of several equally common ones."""
-    tally = Counter(counts)
-    return max(tally, key=lambda count: (tally[count], count))
-
-
-def filled(row: Row) -> int:
-    return sum(map(bool, row.cells))
-
-
-def width(row: Row) -> int:
+def width(cells: list[str]) -> int:
     """The number of cells up to the last one that holds something."""
-    return max(position for position, cell in enumerate(row.cells, 1) if cell)
+    return max(position for position, cell in enumerate(cells, 1) if cell.strip())
 
 
-def count_title_rows(rows: list[Row], header: bool | None) -> int:
-    """Titles and notes above a table fill fewer cells than its rows do."""
-    needed = usual(filled(row) for row in rows[:ROWS_TO_GUESS_FROM])
-    for position, row in enumerate(rows):
-        unnamed_index = not row.cells[0] and filled(row) > 1  # as pandas and R write one
-        holds_data = header is False and any(map(is_number, row.cells))
-        if holds_data or filled(row) + unnamed_index >= needed:
-            return position
-    return 0
+def without_title(rows: list[Row], header: bool | None) -> list[Row]:
+    """Titles and notes above a table fill fewer cells than most of its rows do."""
+    filled = [sum(map(bool, cells)) for _, cells in rows]
+    for at, (_, cells) in enumerate(rows):
+        unnamed_index = not cells[0] and filled[at] > 1  # as pandas and R write one
+        holds_data = header is False and any(map(is_number, cells))
+        if holds_data or filled[at] + unnamed_index >= max(multimode(filled)):
+            return rows[at:]
+    raise ValueError("the file is empty.")
 
 
-def column_names(row: Row, certain: bool) -> list[str]:
-    names = [" ".join(cell.split()) for cell in row.cells[: width(row)]]
-    if not certain and (number := next(filter(is_number, names), None)):
+def column_names(row: int, cells: list[str], certain: bool) -> list[str]:
+    if not certain and (number := next(filter(is_number, cells), None)):
         raise ValueError(
-            f"row {row.number} should name the columns, but it holds the number {number}. "
+            f"row {row} should name the columns, but it holds the number {number}. "
             "Pass header=False if the row is data, or header=True if it is the header."
         )
-    for name, count in Counter(filter(None, names)).items():
+    for name, count in Counter(filter(None, cells)).items():
         if count > 1:
-            raise ValueError(f"row {row.number} has {count} columns called {name!r}. Rename one.")
-    return names
-
-
-def fit(row: Row, columns: int, separator: str) -> None:
-    """Give the row one cell per column. Spreadsheets add and drop empty cells at the end."""
-    if any(row.cells[columns:]):
-        raise ValueError(
-            f"row {row.number} has {width(row)} cells, but the table has {columns} columns. "
-            f"Name every column, and put quotes around a value that contains {separator!r}."
-        )
-    row.cells[:] = (row.cells + [""] * columns)[:columns]
+            raise ValueError(f"row {row} has {count} columns called {name!r}. Rename one.")
+    return cells[: width(cells)]
