@@ -195,7 +195,7 @@ def test_streams(zipped):
     several = io.BytesIO(b"".join(saved(torch, torch.tensor(n), zipped).getvalue() for n in range(3)))
     assert [torch.load(several).item() for _ in range(3)] == [0, 1, 2]
     packed = io.BytesIO(gzip.compress(saved(torch, torch.ones(1)).getvalue()))
-    with pytest.raises(RuntimeError, match="gzip.open"):
+    with pytest.raises(RuntimeError, match="another kind of file"):
         torch.load(io.BytesIO(packed.getvalue()))
     assert torch.load(gzip.open(packed)).item() == 1  # noqa: SIM115
 

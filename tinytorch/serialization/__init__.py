@@ -111,22 +111,11 @@ def load(
         raise _foreign(start, name)
 
 
-_LOOKALIKES = {
-    (b"././@PaxH", b"sys_info"): "It is in the tar format that PyTorch had until 2017. Save it again there.",
-    (b"version h",): "It is a Git LFS pointer. Fetch the file itself with `git lfs pull`.",
-    (b"\x1f\x8b",): "It is compressed with gzip. Load gzip.open(path).",
-    (b"\x93NUMPY",): "It is a NumPy array. Use torch.from_numpy(numpy.load(path)).",
-}
-
-
 def _foreign(start: bytes, name: str) -> RuntimeError:
     if not start:
         fix = "Save it again. If it is a buffer that you have just written, call .seek(0) first."
         return explained(RuntimeError, f"{name} is empty.", fix=fix)
     first_line = f"{name} is not a tinytorch checkpoint, nor one of PyTorch's."
-    for starts, advice in _LOOKALIKES.items():
-        if start.startswith(starts):
-            return explained(RuntimeError, first_line, fix=advice)
     cause = f"It starts with {start!r}. It is another kind of file, or it is cut short."
     return explained(RuntimeError, first_line, cause, RESTORE)
 
