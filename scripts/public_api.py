@@ -92,9 +92,9 @@ def commands(parser: argparse.ArgumentParser) -> Iterator[str]:
 def current() -> dict[str, str]:
     """Everything that is public now, and its parameters."""
     exercises = [f"exercise {each.id}" for lesson in shipped_lessons() for each in lesson.exercises]
-    return dict(python_names()) | dict.fromkeys(
-        [*exercises, *(f"$ {c}" for c in commands(cli._parser()))], ""
-    )
+    parser = cli._parser()  # which spells its own name as the PATH allows
+    typed = [command.replace(parser.prog, "$ tinytorch", 1) for command in commands(parser)]
+    return dict(python_names()) | dict.fromkeys([*exercises, *typed], "")
 
 
 def promised() -> dict[str, str]:

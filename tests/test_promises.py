@@ -2,6 +2,7 @@
 
 import pickle
 import pkgutil
+import re
 from pathlib import Path
 
 import numpy as np
@@ -70,7 +71,9 @@ def test_a_pickled_tensor_and_model_still_open():
 def test_a_pickled_object_carries_on_where_it_was(source):
     content, expected = STORED["objects"][source]
     for got, then in zip(pickles.plain(pickles.use(source, pickle.loads(content))), expected, strict=True):
-        if isinstance(then, str):
+        if isinstance(then, str) and then.startswith("OrderedDict"):  # Python 3.12 punctuates it anew
+            assert re.findall(r"[\w.-]+", got) == re.findall(r"[\w.-]+", then)
+        elif isinstance(then, str):
             assert got == then
         else:
             np.testing.assert_allclose(got * 1.0, then * 1.0, rtol=1e-4, atol=1e-5)
