@@ -198,9 +198,10 @@ def test_the_autograder_runs_in_gradescopes_layout(tmp_path):
     reads = (
         "assert 'autograder' in torch.__file__\nstretched = tuple(map(int, open('shape.txt').read().split()))"
     )
-    write(root, {"submission/mine.ipynb": notebook([*SOLVED[:2], reads])})
+    write(root, {"submission/mine.ipynb": notebook([*SOLVED[:2], reads, "hog = b'x' * 2**29"])})
     found = results()
-    assert (found["score"], found["visibility"], found["output"]) == (5, "after_due_date", "")
+    assert (found["score"], found["visibility"]) == (5, "after_due_date")
+    assert found["output"].startswith("Cell 4 needed more than 450 MB")  # of the 768 that Gradescope gives
     assert [(test["score"], test["max_score"], test["status"]) for test in found["tests"]] == [
         (1, 1, "passed"),
         (0, 2, "failed"),

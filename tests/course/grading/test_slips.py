@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from support.grading import answers_on, fetch, notebook, read_rows, reviewing, tinytorch, write, zipped
-from support.term import MODULE, do, grade, set_work, totals, without_kernels, work
+from support.term import MODULE, TASK, do, grade, set_work, totals, without_kernels, work
 
 from tinytorch.course._grading.marks.file import open_marks
 
@@ -98,8 +98,14 @@ def test_an_older_export_that_is_graded_later_does_not_count():
 
 @pytest.mark.parametrize(
     "text",
-    [work(name="hw2"), notebook(["other = 1"]), notebook(['check("shapes.flatten")\nflatten = 1'])],
-    ids=["by its checks", "by having no answer", "of the course"],
+    [
+        work(name="hw2"),
+        notebook(["other = 1"]),
+        notebook(['check("shapes.flatten")\nflatten = 1']),
+        notebook([f'# {TASK}\ncheck("hw2.third")']),
+        notebook(['first = 1\ncheck("hw1.first")', 'check("hw2.third")', 'check("hw2.fourth")']),
+    ],
+    ids=["by its checks", "by having no answer", "of the course", "with one task alike", "built on it"],
 )
 @pytest.mark.parametrize("words", [["--exercises", "hw1.py"], ["--lesson", "01"], []])
 def test_other_work_is_refused_before_anything_is_stored(text, words):
@@ -218,3 +224,8 @@ def test_only_its_owner_can_read_the_marks_file_or_its_journal():
 def test_other_notebooks_beside_the_right_one_are_no_reason_to_refuse():
     hand_in({f"class/{who}/hw{n}.ipynb": work(name=f"hw{n}") for who in ("ada", "bo") for n in (1, 2, 3)})
     assert grade("class").status == 0 and totals() == {"ada": "3", "bo": "3"}
+
+
+def test_homework_may_be_done_in_a_lessons_notebook():
+    graded_class(ada=notebook(["first = 1", '# check("shapes.flatten")']))
+    assert totals() == {"ada": "1"}

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from . import options
-from .limits import GradingError
+from .limits import AUTOGRADER_MEMORY, GradingError
 
 __all__ = ["add_commands"]
 
@@ -155,7 +155,7 @@ def _add_export(subparsers: Any) -> None:
     parser.add_argument("--visibility", default="visible",
         choices=["visible", "after_due_date", "after_published", "hidden"],
         help="when students see their results (default: at once)")  # fmt: skip
-    options.add_limits(parser)
+    options.add_limits(parser, AUTOGRADER_MEMORY)
 
 
 def _add_assignment(subparsers: Any) -> None:

@@ -22,6 +22,9 @@ MESSAGE_CHARACTERS = 2_000
 NOTEBOOK_TIMEOUTS = 30  # in units of the time for one cell
 RESTARTS = 40
 
+# Gradescope gives an autograder 768 MB. The grader takes 130, and a notebook can pass its limit for a moment.
+AUTOGRADER_MEMORY = 450 * MB
+
 
 @dataclass(frozen=True)
 class Limits:

@@ -37,12 +37,12 @@ def add_results(parser: argparse.ArgumentParser) -> Any:
     return group
 
 
-def add_limits(parser: argparse.ArgumentParser) -> Any:
+def add_limits(parser: argparse.ArgumentParser, memory: int = Limits.memory) -> Any:
     group = parser.add_argument_group("limits for each submission")
     add = group.add_argument
     add("--timeout", type=positive(float), default=Limits.seconds, metavar="SECONDS",
         help="for one cell, or for checking one answer (default: %(default)s)")  # fmt: skip
-    for flag, default in {"--memory": Limits.memory, "--disk": Limits.disk}.items():
+    for flag, default in {"--memory": memory, "--disk": Limits.disk}.items():
         add(flag, type=positive(int), default=default // MB, metavar="MB", help="(default: %(default)s)")
     add("--gpu", action="store_true", help="let notebooks use the GPU (default: it is hidden)")
     return group

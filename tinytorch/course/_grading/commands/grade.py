@@ -20,7 +20,7 @@ from ..marks.term import Term
 from ..reports import changes, gradebook, pages, terminal
 from ..reports.terminal import say
 from .batch import Batch
-from .results import check_targets, write_results
+from .results import check_targets, say_what_is_stale, write_results
 from .setting import make_setup
 
 
@@ -37,7 +37,9 @@ def main(arguments: argparse.Namespace) -> int:
         if not is_done:
             _stopped(arguments, store, term, rows, len(batch.submissions))
         else:
+            written = write_results(arguments, store, term, {row.assignment for row in rows})
             _report(arguments, store, term, rows)
+            say_what_is_stale(store, changes.assignments_changed(before, term), written)
             batch.end()
         is_unassigned = changes.say_what_is_unassigned(term, {row.assignment for row in rows}, path)
         if path:
@@ -57,7 +59,6 @@ def main(arguments: argparse.Namespace) -> int:
 
 def _report(arguments: argparse.Namespace, store: Store, term: Term, rows: list[Row]) -> None:
     names = {row.assignment for row in rows}
-    write_results(arguments, store, term, names)
     if arguments.json:
         print(json.dumps([row.grade.as_json() for row in rows], indent=2))
     else:

@@ -13,7 +13,7 @@ from ...._base.files import free_name, write_atomically
 from ... import _registry
 from ..._checking.credit import in_words
 from ..intake.lessons import notebook_of
-from ..limits import GradingError
+from ..limits import AUTOGRADER_MEMORY, MB, GradingError
 from ..reports import platforms
 from ..reports.terminal import say
 from .setting import make_setup
@@ -35,7 +35,9 @@ def main(arguments: argparse.Namespace) -> int:
     if lesson.questions:
         asked = "; ".join(f"{question.title} ({in_words(question.points)})" for question in lesson.questions)
         say(f"The autograder leaves these out. Add them to the outline, with manual grading on: {asked}")
-    options = ["--lesson", lesson.name]
+    if (more := arguments.memory - AUTOGRADER_MEMORY // MB) > 0:
+        say(f"In the assignment's settings, raise the autograder's memory from 768 MB to {768 + more} MB.")
+    options = ["--lesson", lesson.name, "--jobs", "1"]
     options += [f"--{name}={getattr(arguments, name)}" for name in ("timeout", "memory", "disk")]
     options += ["--gpu"] * arguments.gpu
     files = {name: (_SCRIPTS / name).read_text("utf-8").encode() for name in ("setup.sh", "run_autograder")}

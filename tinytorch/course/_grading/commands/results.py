@@ -35,15 +35,20 @@ def finish(
 ) -> Term:
     """End a command that changed marks without grading. Only a new file gets the `assignments`."""
     term = Term(store)
-    changed = {row.assignment for pair in changes.changes(before, term) for row in pair if row}
+    changed = changes.assignments_changed(before, term)
     written = write_results(arguments, store, term, assignments or changed, may_grow=False)
-    made = store.outputs().items()
-    stale = [path for path, (_, names) in made if changed.intersection(names) and path not in written]
-    if stale:
-        say(f"These do not show this yet: {some(stale)}. To renew one, give it to `marks`.")
+    say_what_is_stale(store, changed, written)
     changes.say_what_is_unassigned(term, ["", *term.assignments], store.path)
     changes.say_what_changed(before, term, ["undo", store.path, *undo])
     return term
+
+
+def say_what_is_stale(store: Store, changed: set[str], written: list[str]) -> None:
+    made = store.outputs().items()
+    if stale := [path for path, (_, names) in made if changed.intersection(names) and path not in written]:
+        say(
+            f"These do not show this yet: {some(stale)}. To renew them, run `marks` with --csv or --feedback."
+        )
 
 
 def assignments_in_targets(arguments: argparse.Namespace, store: Store) -> set[str]:

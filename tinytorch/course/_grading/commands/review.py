@@ -117,6 +117,7 @@ class Desk:
         self.term = Term(self._store)
         assignment, question = self.term.question(id or self.first())
         values = {"assignment": assignment, "question": question, "menu": self._menu()}
+        values["unassigned"] = sum(row.assignment == assignment.name for row in self.term.unassigned)
         return pages.render("review.html", nonce=nonce, answers=self._answers(question.id), **values)
 
     def save(self, id: str, form: dict[str, Any]) -> dict[str, Any]:

@@ -6,6 +6,7 @@ import re
 from collections import Counter, defaultdict
 from dataclasses import replace
 
+from ... import _registry
 from ..._checking.exercise import Lesson
 from ..intake.files import Submission
 from ..intake.lessons import identify, named_by_file, names_defined
@@ -88,12 +89,15 @@ def _refuse_a_namesake(new: Assignment, old: Assignment) -> None:
 
 
 def _other_assignment(notebook: Notebook, ours: Assignment, term: Term, graded_as: set[str]) -> str:
-    ids = _ID.findall("\n".join(cell.source for cell in notebook.code + notebook.text))
-    named, own = Counter(lesson for lesson, _ in ids), _clues(notebook, ours)
-    if ours.name in named:
-        return ""
-    if named and (not own or own & {name for _, name in ids}):  # two assignments may ask for the same name
-        return str(named.most_common(1)[0][0])
+    """The ids in its cells tell best: two assignments may ask the same question, or build on one answer."""
+    text = "\n".join(cell.source for cell in notebook.code + notebook.text)
+    ids, own, course = set(_ID.findall(text)), _clues(notebook, ours), _registry.shipped_names()
+    if ours.name not in course and names_defined(text) & own - {name for _, name in ids}:
+        ids = {id for id in ids if id[0] not in course}  # homework may be done in a lesson's notebook
+    named = Counter(lesson for lesson, _ in sorted(ids))
+    for name, count in named.most_common(1):
+        is_ours = named[ours.name] == count or 2 * named[ours.name] > len(ours.questions)
+        return "" if is_ours else str(name)
     stronger = [name for name, other in term.assignments.items() if _clues(notebook, other) > own]
     return min(graded_as or stronger, default="")
 

@@ -9,7 +9,7 @@ from ..marks.term import Term
 from .terminal import say, some
 
 
-def changes(before: Term, after: Term) -> Iterator[tuple[Row | None, Row | None]]:
+def _changes(before: Term, after: Term) -> Iterator[tuple[Row | None, Row | None]]:
     """The row that counted and the row that counts, wherever they differ."""
     new = {(row.student, row.assignment): row for row in after.rows if row.counts}
     keys = {person.key: student for student in after.register.students for person in student.people}
@@ -23,6 +23,10 @@ def changes(before: Term, after: Term) -> Iterator[tuple[Row | None, Row | None]
     yield from ((None, row) for row in new.values() if _state(row))
 
 
+def assignments_changed(before: Term, after: Term) -> set[str]:
+    return {row.assignment for pair in _changes(before, after) for row in pair if row}
+
+
 def _state(row: Row | None) -> object:
     if row is None or not (row.number or any(mark.hand for mark in row.grade.marks)):
         return None
@@ -30,7 +34,7 @@ def _state(row: Row | None) -> object:
 
 
 def say_what_changed(before: Term, after: Term, undo: list[object]) -> None:
-    pairs = list(changes(before, after))
+    pairs = list(_changes(before, after))
     first = [f"{new.student.label} {_score(new)}" for old, new in pairs if new and not _state(old)]
     if first:
         say(f"New marks ({len(first)}): {some(first)}")

@@ -60,7 +60,8 @@ def student_notebook(row: Row) -> bytes:
     body = student_page(row).decode().partition("<main>")[2].partition("</main>")[0].strip()
     body = re.sub(r"[$\\`]", r"<span>\g<0></span>", re.sub(r"\r\n?|\n", "&#10;", body))
     cell = v4.new_markdown_cell(f"<div>{body}</div>", id="feedback")
-    return str(nbformat.writes(v4.new_notebook(cells=[cell]))).encode()
+    kernel = {"name": "python3", "display_name": "Python 3"}  # or JupyterLab asks for one
+    return str(nbformat.writes(v4.new_notebook(cells=[cell], metadata={"kernelspec": kernel}))).encode()
 
 
 def write_pages(folder: Path, term: Term, assignments: Collection[str], outputs: Outputs) -> Path:
