@@ -171,12 +171,13 @@ def test_a_package_that_arrived_without_one_that_it_needs_is_completed(kernel):
     assert "True" in kernel.run("import tqdm\nhasattr(pyodide_js.loadedPackages, 'threadpoolctl')")
 
 
-def test_a_checkpoint_needs_no_download(kernel):
+def test_a_checkpoint_needs_no_download_and_replaces_the_last(kernel):
     code = """
 model = torch.nn.Linear(2, 1).bfloat16()
-torch.save(model.state_dict(), "/tmp/model.pt")
-print(torch.equal(torch.load("/tmp/model.pt")["weight"], model.weight))"""
-    assert kernel.run(SETUP + code) == "True\n"
+torch.save({}, "model.pt")
+torch.save(model.state_dict(), "model.pt")
+print(torch.equal(torch.load("model.pt")["weight"], model.weight), __import__("os").path.exists("backups"))"""
+    assert kernel.run(SETUP + code) == "True False\n"
 
 
 def test_the_webgpu_lab_measures_and_says_that_the_cpu_is_slow(site):

@@ -39,7 +39,8 @@ export class Work {
     Object.assign(this, { contents, baseUrl, tabs: new BroadcastChannel(`${baseUrl}work/`), turn: Promise.resolve() });
     const rename = contents.rename.bind(contents); // JupyterLite's replaces a file without a word
     contents.rename = async (from, to) => {
-      const there = from !== to && (await this.stored(to));
+      // Python's paths start with a slash, and its atomic writes mean to replace.
+      const there = from !== to && !to.startsWith("/") && (await this.stored(to));
       if (there) await this.keep(to, there);
       return rename(from, to);
     };
