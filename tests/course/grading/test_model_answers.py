@@ -35,6 +35,7 @@ def handed_out(folder, *cells):
         code("\n".join(f"# {line}" for line in DEMEAN.splitlines())),
         code("if True:\n    def centre(x):\n        return x - x.median(0).values"),
         code("def Centre_solution(x):\n    return helper(x)"),
+        code("@torch.enable_grad()\ndef f(inputs):\n    m = inputs.mean(0)\n    return inputs.sub(m)"),
         code("f = lambda t: t - t.sum(dim=0, keepdim=True) / t.shape[0]"),
         code("data = torch.rand(3, 2)\nout = data - data.mean(axis=0, keepdims=True)"),
         code("_, stretched = 0, torch.Size([7, 9])"),

@@ -29,9 +29,9 @@ _LABEL = re.compile(
     r"|(^|#|<!--|<summary>|<b>)[\W_]*(solution|answer)s?( \d+| (to|for) .*)?[*_ ]*($|[:.<#-])",
     re.IGNORECASE | re.MULTILINE,
 )
-_DEFINITION = re.compile(r"^([ \t]*)(?:def|class) +(\w+).*(?:\n(?:\1[ \t].*|[ \t]*$))*", re.MULTILINE)
+_DEFINITION = re.compile(r"(?m)^(?:[ \t]*@.*\n)*([ \t]*)(?:def|class) +(\w+).*(?:\n(?:\1[ \t].*|[ \t]*$))*")
 _KNOWN = {"torch", "nn", "F", "np", "math", *vars(builtins), *keyword.kwlist}
-_IMPORTS = "import math, numpy as np; nn = torch.nn; F = nn.functional"
+_IMPORTS = "import copy, math, random, numpy as np; nn = torch.nn; F = nn.functional"
 
 
 def is_marked_private(cell: NotebookNode) -> bool:
@@ -131,7 +131,7 @@ def _candidates(text: str, answer: str) -> Iterator[str]:
 
 def _is_safe(code: str) -> bool:
     """Whether it can be tried without waiting for ever, or reaching the teacher's files."""
-    waits = r"while|input|breakpoint|exec|import (?!torch|tinytorch|numpy|math)"
+    waits = r"while |input\(|breakpoint|exec\(|import (?!torch|tinytorch|numpy|math|random|copy)"
     return not re.search(rf"""\b({waits}|(open|os|shutil|subprocess|Path)\b)|["'].*[/\\~].*["']""", code)
 
 
