@@ -242,3 +242,24 @@ def test_a_number_that_two_students_have_is_not_enough_for_a_command():
     graded({"ada_101_901_hw.ipynb": NONE}, "--roster", "book.csv")
     assert "could be any of" in do("override", 7, "first", 1).err
     assert do("override", "Bo (7)", "first", 1).status == 0
+
+
+@pytest.mark.parametrize("commands", [[["lab1"], ["lab2"]], [["lab1", "lab2"]]], ids=["in turn", "together"])
+def test_namesakes_in_numbered_folders_do_not_become_one(commands):
+    write(Path(), {"lab1/chen/hw.ipynb": PART, "lab2/chen/hw.ipynb": FULL})
+    assert [grade(*words).status for words in commands][-1] == 1 and totals() == {"chen": "1"}
+    assert grade("lab1", "lab2").status == 1 and totals() == {"chen": "1"}
+
+
+def test_a_later_folder_is_the_same_students():
+    write(Path(), {"class/chen/hw.ipynb": FULL, "late/chen/hw.ipynb": PART})
+    assert [grade(folder).status for folder in ("class", "late", "class")] == [0] * 3
+    assert totals() == {"chen": "1"}
+
+
+def test_an_earlier_worksheet_gives_no_groups_or_lateness_to_the_next_assignment():
+    graded(TEAMS, "--roster", "sheet.csv")
+    run = graded(
+        {"Team Red_77_assignsubmission_file/hw.ipynb": work(name="hw2")}, "--roster", "sheet.csv", name="hw2"
+    )
+    assert run.status == 1 and "only a list of the class" in run.err and totals("late")["Bo Li"] == "hw1"

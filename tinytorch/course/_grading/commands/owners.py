@@ -1,6 +1,7 @@
 """Whose each file is, in the light of the roster, of earlier work and of --student."""
 
 import functools
+import re
 from collections import Counter, defaultdict
 from dataclasses import replace
 
@@ -12,6 +13,10 @@ from ..limits import GradingError
 from ..marks.register import Student, called
 from ..marks.store import Store
 from ..marks.term import Term
+
+_SECOND_ROUND = re.compile(
+    r"late|resub|redo|e?mail|download|\bnew|\bv\d", re.IGNORECASE
+)  # in a folder's name
 
 
 def name_plain_files(
@@ -51,10 +56,11 @@ def name_plain_files(
         person = next(iter(known[name]), item.person)
         has_moved = item.person.section not in ("", person.section)
         item = replace(item, origin=Origin(person))
-        rivals = earlier[item.person, item.assignment]
-        is_theirs = is_same_class or listed(name) or folders.names_nobody(home[-2])
+        rivals = [old for old in earlier[person, item.assignment] if _home(old, store) != home]
+        is_theirs = is_same_class or listed(name) or _SECOND_ROUND.search(home[-2])
         if rivals and (has_moved or not is_theirs) and item.digest not in {old.digest for old in rivals}:
             return replace(item, doubt=f"only its name says that it is by the {name} of {rivals[0].file}")
+        earlier[person, item.assignment].append(item)
         return item
 
     return [checked(item) for item in items]

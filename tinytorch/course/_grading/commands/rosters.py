@@ -25,6 +25,8 @@ def fit(roster: Collection[Member], term: Term, assignment: str, new: Iterable[S
     known = {*term.worksheets[assignment], *(person.key for person in senders)}
     if keys & known:
         return 2
+    if any(keys & worksheet.keys() for worksheet in term.worksheets.values()):
+        return 0
     groups = groups_in(roster)
     return int(not keys or not senders or any(members_of(person, groups) for person in senders))
 

@@ -99,7 +99,7 @@ class Folders:
                 f"{path[at]!r} could be a student or a section, which `grade` tells by --roster or --sections"
             )
             at += 1
-        above = [name for name in path[top:at] if not self.names_nobody(name)]
+        above = [name for name in path[top:at] if self._are_sections or not self.names_nobody(name)]
         above = above or [name for name in path[:at][-3:] if SECTION.fullmatch(name)]
         person = Person(path[at], section=above[-1] if above else "")
         return replace(item, origin=Origin(person), doubt=doubt)

@@ -7,8 +7,12 @@ INSERT INTO assignments SELECT 0, name, title, notebook, (
     SELECT json_group_array(json_array(id, title, points, is_written, task, rubric))
     FROM (SELECT * FROM old_exercises WHERE assignment = name ORDER BY rowid)
 ) FROM old_assignments ORDER BY rowid;
-INSERT INTO rosters SELECT 0, assignment, json_group_array(json_array(json(named.person), '', late))
-    FROM old_enrolments JOIN named ON key = old_enrolments.person GROUP BY assignment;
+-- Lateness stays with a worksheet whose numbers are those of the assignment's own export.
+CREATE TEMP TABLE own AS SELECT assignment FROM old_enrolments JOIN old_submissions USING (assignment, person)
+    WHERE person LIKE 'moodle:%' AND assignment != '' AND receipt != '';
+INSERT INTO rosters SELECT 0, assignment, json_group_array(
+    json_array(json(named.person), '', CASE WHEN assignment IN own OR late != '' THEN late END)
+) FROM old_enrolments JOIN named ON key = old_enrolments.person GROUP BY assignment;
 INSERT INTO submissions
     SELECT 0, id, assignment, file, location, '', '', 0, 0, named.person, late, time, receipt, error, notes, is_pending
     FROM old_submissions JOIN named ON key = old_submissions.person ORDER BY id;

@@ -44,8 +44,8 @@ class Term:
             for name in self.assignments
         }
         self._expected = defaultdict(set, {name: set(students) for name, students in self._enrolled.items()})
-        for name, members in self.worksheets.items():
-            self._expected[name].update(self.register[member.person] for member in members.values())
+        for name, worksheet in self.worksheets.items():
+            self._expected[name].update(self.register[member.person] for member in worksheet.values())
         self.history = [row for grade in grades.values() for row in self._rows(grade)]
         self.unassigned = [row for row in self.history if row.doubt and not row.is_removed]
         self.rows = self._settle(by_hand)
@@ -97,7 +97,8 @@ class Term:
         rows = []
         for person in self.owners(item):
             student = self.register[person]
-            person = self._on_worksheet(student, item.assignment) or person
+            if decision.people or person.platform != MOODLE:
+                person = self._on_worksheet(student, item.assignment) or person
             is_unlisted = bool(enrolled) and student not in enrolled
             rows.append(Row(student, replace(grade), person, is_unlisted, doubt, decision.standing))
         return rows
