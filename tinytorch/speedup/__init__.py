@@ -5,20 +5,11 @@ roofline estimate for a GPU that you do not have, and `published` somebody else'
 terminal: `python start.py -m tinytorch.speedup`. `viz.speedups` also measures the browser's GPU.
 """
 
+# ruff: noqa: F401
+
 from ._measure import measure, time_it
 from ._published import published
 from ._results import Results, Timing, load, saved_runs
 from ._roofline import GPUS, crossover, estimate
 
-__all__ = [
-    "GPUS",
-    "Results",
-    "Timing",
-    "crossover",
-    "estimate",
-    "load",
-    "measure",
-    "published",
-    "saved_runs",
-    "time_it",
-]
+__all__ = [name for name in dir() if not name.startswith("_")]

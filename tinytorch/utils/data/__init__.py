@@ -4,49 +4,15 @@ A dataset gives one sample, a sampler picks which, a collate function joins samp
 and a `DataLoader` runs all three, in worker processes if asked.
 """
 
+# ruff: noqa: F403
+
 from tinytorch._base.errors import missing_names
 
-from ._collate import default_collate, default_convert
-from ._worker import get_worker_info
-from .dataloader import DataLoader
-from .dataset import (
-    ChainDataset,
-    ConcatDataset,
-    Dataset,
-    IterableDataset,
-    Subset,
-    TensorDataset,
-    random_split,
-)
-from .distributed import DistributedSampler
-from .sampler import (
-    BatchSampler,
-    RandomSampler,
-    Sampler,
-    SequentialSampler,
-    SubsetRandomSampler,
-    WeightedRandomSampler,
-)
+from . import dataloader, dataset, distributed, sampler
+from .dataloader import *
+from .dataset import *
+from .distributed import *
+from .sampler import *
 
-__all__ = [
-    "BatchSampler",
-    "ChainDataset",
-    "ConcatDataset",
-    "DataLoader",
-    "Dataset",
-    "DistributedSampler",
-    "IterableDataset",
-    "RandomSampler",
-    "Sampler",
-    "SequentialSampler",
-    "Subset",
-    "SubsetRandomSampler",
-    "TensorDataset",
-    "WeightedRandomSampler",
-    "default_collate",
-    "default_convert",
-    "get_worker_info",
-    "random_split",
-]
-
+__all__ = dataloader.__all__ + dataset.__all__ + distributed.__all__ + sampler.__all__
 __getattr__ = missing_names(__name__)
