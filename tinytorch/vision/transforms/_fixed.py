@@ -105,7 +105,6 @@ class Sized(Step):
             self.size = tuple(map(int, pair(self.size)))
 
 
-@settings
 class CenterCrop(Sized):
     """Cut out the middle. An image that is too small gets a black border."""
 
@@ -113,7 +112,6 @@ class CenterCrop(Sized):
         return F.center_crop(img, self.size)
 
 
-@settings
 class FiveCrop(Sized):
     """Cut out the four corners and the middle, as a tuple."""
 

@@ -11,7 +11,7 @@ from tinytorch.nn.modules._settings import settings
 
 from . import functional as F
 from ._arguments import listed, pair
-from ._step import Step, between, happens
+from ._step import HalfTheTime, Step, between, happens
 
 __all__ = [
     "ColorJitter", "GaussianBlur", "RandomAdjustSharpness", "RandomAutocontrast", "RandomEqualize",
@@ -89,31 +89,22 @@ class RandomGrayscale(Step):
         return F.rgb_to_grayscale(img, F.get_image_num_channels(img)) if happens(self.p) else img
 
 
-@settings
-class RandomInvert(Step):
+class RandomInvert(HalfTheTime):
     """With probability `p`, make the negative."""
-
-    p: float = 0.5
 
     def forward(self, img: Any) -> Any:
         return F.invert(img) if happens(self.p) else img
 
 
-@settings
-class RandomAutocontrast(Step):
+class RandomAutocontrast(HalfTheTime):
     """With probability `p`, stretch each channel to run from black to white."""
-
-    p: float = 0.5
 
     def forward(self, img: Any) -> Any:
         return F.autocontrast(img) if happens(self.p) else img
 
 
-@settings
-class RandomEqualize(Step):
+class RandomEqualize(HalfTheTime):
     """With probability `p`, make all levels about equally common."""
-
-    p: float = 0.5
 
     def forward(self, img: Any) -> Any:
         return F.equalize(img) if happens(self.p) else img

@@ -16,7 +16,7 @@ from tinytorch.nn.modules._settings import settings
 from . import functional as F
 from ._arguments import BILINEAR, NEAREST, listed, per_channel, sides
 from ._fixed import Sized
-from ._step import Step, below, between, happens
+from ._step import HalfTheTime, Step, below, between, happens
 
 __all__ = [
     "RandomAffine", "RandomCrop", "RandomErasing", "RandomHorizontalFlip", "RandomPerspective",
@@ -26,21 +26,15 @@ __all__ = [
 Box = tuple[int, int, int, int]  # top, left, height, width
 
 
-@settings
-class RandomHorizontalFlip(Step):
+class RandomHorizontalFlip(HalfTheTime):
     """With probability `p`, swap left and right."""
-
-    p: float = 0.5
 
     def forward(self, img: Any) -> Any:
         return F.hflip(img) if happens(self.p) else img
 
 
-@settings
-class RandomVerticalFlip(Step):
+class RandomVerticalFlip(HalfTheTime):
     """With probability `p`, swap top and bottom."""
-
-    p: float = 0.5
 
     def forward(self, img: Any) -> Any:
         return F.vflip(img) if happens(self.p) else img

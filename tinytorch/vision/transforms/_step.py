@@ -42,6 +42,13 @@ class Step(Layer):
         return describe(self._settings())
 
 
+@settings
+class HalfTheTime(Step):
+    """A transform whose only setting is `p`, the chance that it is applied."""
+
+    p: float = 0.5
+
+
 def describe(values: dict[str, Any]) -> str:
     return ", ".join(f"{name}={getattr(value, 'value', value)}" for name, value in values.items())
 
