@@ -40,7 +40,7 @@ def test_timing_leaves_out_compilation_and_includes_queued_work(monkeypatch):
 def test_each_workload_computes_what_pytorch_does(real_torch, name):
     work = WORKLOADS[name]
     inputs = work.inputs(work.sizes[2])
-    expected = work.on_tensors(real_torch, *map(real_torch.from_numpy, inputs)).numpy()
+    expected = (work.on_tensors or work.on_arrays)(real_torch, *map(real_torch.from_numpy, inputs)).numpy()
     np.testing.assert_allclose(work.on_arrays(np, *inputs), expected, rtol=1e-3, atol=1e-3)
     assert work.cost(work.sizes[2]).result_bytes == pytest.approx(expected.nbytes, rel=0.01)
 

@@ -88,7 +88,7 @@ def measure_one(
     name: str, library: str, size: int, repeats: int, *, check_gpu: bool, time_gpu: bool
 ) -> Timing:
     work = WORKLOADS[name]
-    function = work.on_arrays if library == "arrays" else work.on_tensors
+    function = work.on_arrays if library == "arrays" else work.on_tensors or work.on_arrays
     inputs = work.inputs(size)
     expected = np.asarray(work.on_arrays(np, *inputs))
 

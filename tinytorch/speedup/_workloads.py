@@ -1,4 +1,4 @@
-"""The seven workloads. Each is written twice, on arrays and on tensors, with the work that it needs."""
+"""The seven workloads. Each runs on arrays and on tensors, and comes with the work that it needs."""
 
 import math
 from collections.abc import Callable
@@ -28,8 +28,8 @@ class Workload:
     sizes: tuple[int, ...]
     shapes: Callable[[int], list[tuple[int, ...]]]
     on_arrays: Callable[..., Any]  # (numpy or cupy, *inputs)
-    on_tensors: Callable[..., Any]  # (tinytorch, *inputs)
     cost: Callable[[int], Cost]
+    on_tensors: Callable[..., Any] | None = None  # (tinytorch, *inputs), if it is written differently there
 
     @property
     def noun(self) -> str:
@@ -84,7 +84,6 @@ WORKLOADS = {
         VECTORS,
         shapes=lambda n: [(n,), (n,)],
         on_arrays=lambda xp, x, y: x * y + x,
-        on_tensors=lambda torch, x, y: x * y + x,
         cost=lambda n: Cost(2 * n, 6 * FLOAT * n, FLOAT * n, launches=2),
     ),
     "sum": Workload(
@@ -93,7 +92,6 @@ WORKLOADS = {
         VECTORS,
         shapes=lambda n: [(n,)],
         on_arrays=lambda xp, x: x.sum(),
-        on_tensors=lambda torch, x: x.sum(),
         cost=lambda n: Cost(n, FLOAT * n, FLOAT, launches=1),
     ),
     "matmul": Workload(
@@ -102,7 +100,6 @@ WORKLOADS = {
         tuple(2**power for power in range(3, 12)),
         shapes=lambda n: [(n, n), (n, n)],
         on_arrays=lambda xp, a, b: a @ b,
-        on_tensors=lambda torch, a, b: a @ b,
         cost=lambda n: Cost(2 * n**3, 3 * FLOAT * n**2, FLOAT * n**2, launches=1),
     ),
     "fft": Workload(
@@ -111,7 +108,6 @@ WORKLOADS = {
         tuple(4**power for power in range(3, 12)),
         shapes=lambda n: [(n,)],
         on_arrays=lambda xp, x: xp.fft.rfft(x),
-        on_tensors=lambda torch, x: torch.fft.rfft(x),
         cost=lambda n: Cost(2.5 * n * math.log2(n), 2 * FLOAT * n, FLOAT * n, launches=1),
     ),
     "svd": Workload(
@@ -130,7 +126,6 @@ WORKLOADS = {
         tuple(2**power for power in range(3, 12)),
         shapes=lambda n: [(n,)],
         on_arrays=branching,
-        on_tensors=branching,
         cost=lambda n: Cost(2 * n, 4 * FLOAT * n, FLOAT, launches=3 * n),  # compare, read, add
     ),
     "training": Workload(
