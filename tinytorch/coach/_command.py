@@ -23,7 +23,7 @@ def run_coached(options: argparse.Namespace, refusal: type[Exception]) -> None:
     try:
         extra = [rule for file in options.coach_rules for rule in _rules_in(file)]
         ignored = [name for names in options.coach_ignore for name in names.split(",")]
-        watcher = Watcher(chosen_rules(ignored, extra), [], shows=True)
+        watcher = Watcher(chosen_rules(ignored, extra), shows=True)
         report = options.coach_json and _report_file(options.coach_json)
     except (TypeError, ValueError) as error:
         raise refusal(str(error)) from error

@@ -77,7 +77,7 @@ def watch(
         extra: rules of your own.
         show: also show each finding as it is made: under the cell, or on stderr.
     """
-    watcher = Watcher(chosen_rules(ignore, extra), [], show)
+    watcher = Watcher(chosen_rules(ignore, extra), show)
     with in_charge(watcher):
         yield watcher.findings
         watcher.finish()  # not after an error or an interrupt: what is missing may have been about to happen
@@ -85,13 +85,13 @@ def watch(
 
 def unwatched() -> contextlib.AbstractContextManager[None]:
     """Hide a `with` block from the coach."""
-    return in_charge(Watcher([], [], False))
+    return in_charge(Watcher([], False))
 
 
 @contextlib.contextmanager
 def ignoring(*rules: str) -> Iterator[None]:
     """Silence these rules for a `with` block, or all of them if none is named."""
-    watcher = _state.watchers[-1] if _state.watchers else Watcher([], [], False)
+    watcher = _state.watchers[-1] if _state.watchers else Watcher([], False)
     known = [*RULES.values(), *watcher.rules]
     names = _checked_names(rules, known) or {rule.name for rule in known}  # type: ignore[attr-defined]
     watcher.muted.append(names)
@@ -108,7 +108,7 @@ def on(*, ignore: Iterable[str] = (), extra: Iterable[type[Rule]] = ()) -> None:
 
     def begin(*_: object) -> None:
         cell.close()
-        current[:] = [Watcher(rules, [], True)]
+        current[:] = [Watcher(rules, True)]
         cell.enter_context(in_charge(current[0]))
 
     def end(result: Any = None) -> None:

@@ -41,8 +41,8 @@ class Watcher:
         call: the model call that is under way.
     """
 
-    def __init__(self, rules: Iterable[type[Rule]], findings: list[Finding], shows: bool) -> None:
-        self.findings, self.shows = findings, shows
+    def __init__(self, rules: Iterable[type[Rule]], shows: bool) -> None:
+        self.findings, self.shows = list[Finding](), shows
         self.weights = Weights()
         self.followed: Notes[dict[Rule, Any]] = Notes(dict)
         self.passes = self.recorded = 0
@@ -277,7 +277,7 @@ class Watcher:
             run.steps += 1
             if optimizer is not self._optimizer():
                 self._routine, self._optimizer = set(), weakref.ref(optimizer)
-                self._calls = set()
+                self._calls, self.weights.optimizers[optimizer] = set(), True
             self._tell(self._due("step"), "step", optimizer)
             # Once one optimiser has trained every weight for a while, ops are heard only out of the routine.
             is_settled = run.steps > _SETTLED and self._calls and not _is_due(run.passes + 1)

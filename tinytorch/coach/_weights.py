@@ -92,11 +92,12 @@ def _stamp(tensor: Any) -> tuple[int, int]:
 
 
 class Weights(Notes[Weight]):
-    """All the weights that were seen, and the models that were called."""
+    """All the weights that were seen, the models that were called, and the optimisers."""
 
     def __init__(self) -> None:
         super().__init__()
         self.models: Notes[bool] = Notes()
+        self.optimizers: Notes[bool] = Notes()  # whether each has taken a step
         self.by_array: Notes[Weight] = Notes()
 
     def of(self, tensor: Any) -> Weight:
@@ -104,6 +105,10 @@ class Weights(Notes[Weight]):
         if weight is None:
             weight = self[tensor] = self.by_array[tensor._array] = Weight(tensor)
         return weight
+
+    def optimized(self) -> list[Any]:
+        """The tensors of the optimisers that have taken a step."""
+        return [each for owner, stepped in self.optimizers.items() if stepped for each in held_by(owner)]
 
     def home(self, tensor: Any) -> tuple[Any, Any, str]:
         """The model that has this tensor, the layer, and the name. Plain lists are searched too."""

@@ -13,7 +13,6 @@ from .._graph import LOSSES, Graph
 from .._notes import Notes
 from .._places import Place, here, inside
 from .._rule import Call, Op, Rule, tensors_in
-from .._weights import held_by
 
 _LESSON = "18-generalisation"
 _EFFECTS = {
@@ -183,11 +182,6 @@ class TrainedInEvalMode(Rule):
 
     def __init__(self) -> None:
         self.modes: Notes[_Mode] = Notes(_Mode)
-        self.optimizers: Notes[bool] = Notes(bool)
-
-    def step(self, optimizer: Any) -> None:
-        if not self.optimizers.get(optimizer):
-            self.optimizers[optimizer] = True
 
     def op(self, op: Op) -> None:
         if (call := self.watcher.call) and call.model.training and _noise_of(op):
@@ -204,7 +198,7 @@ class TrainedInEvalMode(Rule):
         trained = [each for each in model.parameters() if each._requires_grad] if what else []
         # A copy that follows another model changes too, but it has no optimiser or gets no gradients.
         if trained and weights.of(trained[0]).run and self.watcher.run.steps:
-            held = {id(each) for optimizer, _ in self.optimizers.items() for each in held_by(optimizer)}
+            held = set(map(id, weights.optimized()))
             trained = [each for each in trained if id(each) in held]
         updates = max((min(weights.of(each).updates, weights.of(each).passes) for each in trained), default=0)
         state.in_eval, state.updates = state.in_eval + (updates > state.updates), updates

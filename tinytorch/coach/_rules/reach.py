@@ -71,12 +71,7 @@ class NotInOptimizer(Rule):
     explains = ("no-gradient", "no-step", "symmetric-weights")
 
     def __init__(self) -> None:
-        self.stepped: Notes[bool] = Notes()  # by optimiser
         self.left: Notes[list[Weight]] = Notes()  # by run
-
-    def step(self, optimizer: Any) -> None:
-        if not self.stepped.get(optimizer):
-            self.stepped[optimizer] = True
 
     def inspect(self, graph: Graph) -> None:
         left = [each for each in graph.weights if not each.updates and self._is_weight(each, graph)]
@@ -101,7 +96,7 @@ class NotInOptimizer(Rule):
         turns, weights = max(run.steps, run.updates), self.watcher.weights
         if turns < 10 or self.name in run.reported:
             return
-        held = {id(each) for owner, stepped in self.stepped.items() if stepped for each in held_by(owner)}
+        held = set(map(id, weights.optimized()))
         left = [each for each in self.left[run] if each.passes >= 8 and not each.updates]
         tensors: list[Any] = [each.tensor() for each in left if id(each.tensor()) not in held]
         tensors = sorted((each for each in tensors if each is not None), key=lambda each: each.ndim < 2)
@@ -120,14 +115,14 @@ class NotInOptimizer(Rule):
         if model is not None and not any(each is first for each in parameters):
             fix = "Keep layers in `nn.ModuleList` or `nn.ModuleDict`, and wrap tensors in `nn.Parameter`."
             return "Its model doesn't list it in `parameters()`, so the optimiser never got it.", fix, 0
-        held = [each for owner, stepped in self.stepped.items() if stepped for each in held_by(owner)]
+        held = weights.optimized()
         alike = [each for each in held if each.shape[1:] == first.shape[1:] and not weights.of(each).passes]
         if any(weights.home(each)[0] is None for each in alike):
             why = "The optimiser holds other weights, which are not in use: it was made for an earlier model."
             return why, "Make the optimiser after the last change to the model.", 0
         if not weights.is_untrained(tensors):
             return None
-        if _has_optimizer(first, self.stepped):
+        if _has_optimizer(first, weights.optimizers):
             return "Its optimiser never took a step.", "Call `step()` on every optimiser.", 1000
         patience = 0 if any(weights.of(each).updates for each in parameters) else 100
         if run.steps:
