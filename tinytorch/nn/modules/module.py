@@ -214,7 +214,7 @@ class Module:
         """This module and every module inside it, at any depth, with dotted names. `memo` is left out."""
         if memo is None:
             return _unique(_walk(prefix, self), remove_duplicate)
-        return _walk_unseen(prefix, self, memo, remove_duplicate)
+        return _walk(prefix, self, memo, remove_duplicate)
 
     def _named_members(self, registry: str, prefix: str, recurse: bool) -> Iterator[tuple[str, Any]]:
         modules = _walk(prefix, self) if recurse else [(prefix, self)]
@@ -444,20 +444,15 @@ def _dotted(path: str, name: str) -> str:
     return f"{path}.{name}" if path else name
 
 
-def _walk(path: str, module: Module) -> Iterator[tuple[str, Module]]:
-    yield path, module
-    for name, child in module._modules.items():
-        if child is not None:
-            yield from _walk(_dotted(path, name), child)
-
-
-def _walk_unseen(path: str, module: Module, seen: set[Module], once: bool) -> Iterator[tuple[str, Module]]:
+def _walk(path: str, module: Module, seen: Any = (), once: bool = False) -> Iterator[tuple[str, Module]]:
+    """A module and all those inside it, but for any in `seen`. With `once`, each is added to that."""
     if module not in seen:
-        seen.update([module] if once else [])
+        if once:
+            seen.add(module)
         yield path, module
         for name, child in module._modules.items():
             if child is not None:
-                yield from _walk_unseen(_dotted(path, name), child, seen, once)
+                yield from _walk(_dotted(path, name), child, seen, once)
 
 
 def _unique(named: Iterator[tuple[str, Any]], remove_duplicate: bool) -> Iterator[tuple[str, Any]]:
