@@ -60,14 +60,7 @@ def _col2im(xp: Any, x: Any, windows: Windows) -> Any:
 
 
 def _windows(size: Any, kernel: Sizes, dilation: Sizes, padding: Sizes, stride: Sizes) -> Windows:
-    options = {
-        "size": size,
-        "kernel_size": kernel,
-        "stride": stride,
-        "padding": padding,
-        "dilation": dilation,
-    }
-    windows = Windows(*(per_axis(value, 2, name) for name, value in options.items()))
+    windows = Windows.of(per_axis(size, 2, "size"), 2, kernel, stride, padding, dilation)
     is_sound = min(windows.kernel + windows.stride + windows.dilation) > 0 and min(windows.padding) >= 0
     message = "kernel size, stride and dilation should be greater than zero, and padding not negative"
     require(is_sound, message)

@@ -18,16 +18,7 @@ from tinytorch.nn.functional._adaptive import (  # noqa: F401 (pickles name this
     adaptive_max_pool1d,
     adaptive_max_pool2d,
 )
-from tinytorch.nn.functional._windows import (
-    Axes,
-    Sizes,
-    Windows,
-    as_sizes,
-    batch_first,
-    batch_last,
-    numbered,
-    per_axis,
-)
+from tinytorch.nn.functional._windows import Axes, Sizes, Windows, as_sizes, batch_first, batch_last, numbered
 
 
 def _combined(combine: Callable[..., Any], parts: Any, windows: Windows) -> Any:
@@ -118,9 +109,7 @@ def _pool_windows(
     axes: int, input: Tensor, kernel: Sizes, stride: Sizes | None, padding: Sizes, dilation: Sizes, ceil: bool
 ) -> Windows:
     stride = kernel if stride is None or not as_sizes(stride) else stride
-    options = {"kernel_size": kernel, "stride": stride, "padding": padding, "dilation": dilation}
-    sizes = (per_axis(value, axes, name) for name, value in options.items())
-    windows = Windows(tuple(input.shape[-axes:]), *sizes)
+    windows = Windows.of(tuple(input.shape[-axes:]), axes, kernel, stride, padding, dilation)
     smallest = min(windows.kernel + windows.stride + windows.dilation)
     require(smallest > 0, "kernel size, stride and dilation should be greater than zero")
     for extra, size, gap in zip(windows.padding, windows.kernel, windows.dilation):

@@ -65,6 +65,12 @@ class Windows(NamedTuple):
     dilation: Axes
     count: Axes = ()  # type: ignore[assignment]
 
+    @classmethod
+    def of(cls, size: Axes, axes: int, *options: Sizes) -> Windows:
+        """From a user's kernel size, stride, padding and dilation, in which one int may stand for all."""
+        names = ("kernel_size", "stride", "padding", "dilation")
+        return cls(size, *(per_axis(value, axes, name) for value, name in zip(options, names)))
+
     @property
     def spans(self) -> Axes:
         """How far one window reaches."""
