@@ -22,6 +22,12 @@ def plain(value):
 def try_windows(torch, Windows, series, width):
     dataset = Windows(series, width)
     require(hasattr(dataset, "__len__"), "The class has no `__len__`, so a loader can't tell when to stop.")
+    sample = plain(dataset[0])
+    is_slice = isinstance(sample, list) and len(sample) == 2 and isinstance(sample[1], list)
+    require(
+        not is_slice or not isinstance(sample[0], list),
+        "The target should be the single value after the window, and not a slice.",
+    )
     return {
         "the length of the dataset": len(dataset),
         "the first sample": plain(dataset[0]),
@@ -112,7 +118,7 @@ lesson.exercise(
         ),
         Wrong(
             {"self.series[i + self.width]": "self.series[i + self.width : i + self.width + 1]"},
-            "The target is a slice of one value. Index it, to get the value itself.",
+            "The target should be the single value after the window, and not a slice.",
         ),
         Wrong(
             {"i : i + self.width": "i : self.width"},

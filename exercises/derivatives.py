@@ -173,6 +173,18 @@ lesson.exercise(
         ),
         Wrong("by_hand = [6, 4, 4, 0]", "The numbers are right. Write them as a list of two rows."),
         Wrong("by_hand = [6, 0]", "That is the diagonal. The mixed derivatives belong to the Hessian too."),
+        Wrong(
+            "by_hand = [[6, 4], [4, 3]]",
+            "The last entry is wrong: the slope along b is a², which does not depend on b.",
+        ),
+        Wrong(
+            "by_hand = [[6, 4], [4, 6]]",
+            "The last entry is wrong: the slope along b is a², which does not depend on b.",
+        ),
+        Wrong(
+            "by_hand = [[6, 0], [0, 4]]", "The mixed derivatives are missing: the slope along a depends on b."
+        ),
+        Wrong("by_hand = [[3, 4], [4, 0]]", "The first entry lacks its 2: 2ab differentiated by a is 2b."),
     ],
 )
 

@@ -560,7 +560,12 @@ def try_metered(torch, Metered, x):
     with torch.backends.register("under_test", build):
         torch.ones(1, device="under_test")
         (backend,) = made
-        backend.to_host(backend.from_host(x.numpy()))
+        there = backend.from_host(x.numpy())
+        back = backend.to_host(there)
+        require(
+            not np.shares_memory(there, x.numpy()) and not np.shares_memory(there, back),
+            "Returning the same array shares memory with the CPU. A transfer copies.",
+        )
         backend.to_host(backend.from_host(np.zeros(3, "int16")))
         backend.from_host(np.zeros(5, "float64"), non_blocking=True)
         meter = backend.bytes_in, backend.bytes_out

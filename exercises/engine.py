@@ -342,6 +342,10 @@ lesson.exercise(
             "        parent.grad += value.grad * slope",
             "Without `zip`, the loop takes all the parents, and then all the slopes. Pair them with `zip`.",
         ),
+        Wrong(
+            {"value.grad * slope": "value.grad * value.slopes[0]"},
+            "Every parent gets the first slope. Each has its own.",
+        ),
     ],
     right=[
         """

@@ -72,6 +72,7 @@ lesson.exercise(
             {"(f(x + h) - f(x - h)) / (2 * h)": "(f(x + h) + f(x - h)) / 2"},
             "That is the average of two values. A slope is their difference, divided by the change in `x`.",
         ),
+        Wrong({"(2 * h)": "2"}, "That divides by 2. The change in `x` is `2 * h`."),
     ],
     right=[
         "def nudged_slope(f, x, h):\n    left, right = x - h, x + h\n    return (f(right) - f(left)) / "

@@ -70,7 +70,17 @@ def try_two_layer(torch, TwoLayer, x, first, second):
     # The three sizes differ, so each parameter is known by its shape, whatever its name.
     values = {tuple(value.shape): value for value in (first, first[:, 0], second, second[:, 0])}
     shapes = sorted(tuple(parameter.shape) for parameter in model.parameters())
-    require(shapes == sorted(values), f"The parameters should have shapes {sorted(values)}, not {shapes}.")
+    found = f"The parameters should have shapes {sorted(values)}, not {shapes}."
+    weights = [shape for shape in shapes if len(shape) == 2]
+    require(
+        len(weights) != 1, "The module holds only one layer. Assign each to `self`, under a name of its own."
+    )
+    require(
+        len(weights) != 2 or set(weights) <= set(values),
+        "A layer has the wrong sizes. One goes from `inputs` to `hidden`, and the other from `hidden` to "
+        f"`outputs`.\n{found}",
+    )
+    require(shapes == sorted(values), found)
     with torch.no_grad():
         for parameter in model.parameters():
             parameter.copy_(values[tuple(parameter.shape)])
@@ -172,7 +182,8 @@ lesson.exercise(
         Wrong({"torch.relu": "torch.tanh"}, "That puts a tanh between the layers. The task asks for a ReLU."),
         Wrong(
             {"Linear(hidden, outputs)": "Linear(inputs, outputs)"},
-            "The second layer takes what the first gives: `hidden` features.",
+            "A layer has the wrong sizes. One goes from `inputs` to `hidden`, and the other from "
+            "`hidden` to `outputs`.",
             mistake=5,
         ),
         Wrong(
@@ -180,7 +191,8 @@ lesson.exercise(
                 "Linear(inputs, hidden)": "Linear(hidden, inputs)",
                 "Linear(hidden, outputs)": "Linear(outputs, hidden)",
             },
-            "The sizes are the wrong way round. `nn.Linear` takes the inputs first, then the outputs.",
+            "A layer has the wrong sizes. One goes from `inputs` to `hidden`, and the other from "
+            "`hidden` to `outputs`.",
             mistake=5,
         ),
         Wrong(
@@ -198,6 +210,10 @@ lesson.exercise(
         Wrong(
             {"self.second(torch.relu(self.first(x)))": "self.second"},
             "`forward` returns a layer. Call the layer on its input, and return what comes out.",
+        ),
+        Wrong(
+            {"self.second": "self.first"},
+            "The module holds only one layer. Assign each to `self`, under a name of its own.",
         ),
     ],
     right=[
@@ -805,6 +821,7 @@ def try_fit(torch, fit, x, labels):
         scores, halfway = model(x), model((x + x.flip(0)) / 2)
     require(
         scores.shape == (200, 2),
+        "Give one score for each of the two classes.\n"
         f"For 200 points the scores should have shape (200, 2), not {tuple(scores.shape)}.",
     )
     is_linear = torch.allclose(halfway, (scores + scores.flip(0)) / 2, atol=1e-4)

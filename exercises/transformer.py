@@ -157,6 +157,10 @@ lesson.exercise(
             {"starts.unsqueeze(1) + torch.arange(length)": "starts + torch.arange(length).unsqueeze(1)"},
             "Each start has a column. It should have a row, so it is `starts` that gets the `unsqueeze(1)`.",
         ),
+        Wrong(
+            {"torch.arange(length)": "torch.arange(1, length + 1)"},
+            "Each row begins one place after its start. The offsets count from 0.",
+        ),
     ],
     right=[
         """

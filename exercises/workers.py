@@ -312,6 +312,10 @@ lesson.exercise(
             """,
             "No waiting is measured. It happens in the `for` line itself, before the loop's body starts.",
         ),
+        Wrong(
+            {"training / (clock() - start)": "training / (clock() - before)"},
+            "The whole time is measured from the last step. Keep a reading from before the loop.",
+        ),
     ],
     right=[
         """

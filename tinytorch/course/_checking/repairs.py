@@ -81,6 +81,9 @@ def repairs(definition: ast.stmt, attempt: Attempt) -> Iterator[tuple[Any, str, 
     yield from each(nodes, _fixed_number, nodes)
     yield from each(values[::-1], _unfinished, endings)
     yield from each(nodes, _swapped)
+    terms = [f" {sign} {name}" for name in (*_parameters(nodes), 1, 2) for sign in "+-*/"]
+    terms = [term for term in terms if term not in (" * 1", " / 1")]  # which would only change a type
+    yield from each(values, _unfinished, [*terms, " ** 2"] if len(values) < 30 else [])
 
 
 def never_called(node: ast.expr) -> str:
@@ -140,7 +143,8 @@ def _of_statement(node: ast.AST, nodes: list[Any]) -> Repairs:
                     f"`=` only moves the name `{target.id}`, and leaves the tensor that it named as it was"
                 )
                 yield fault, ast.parse(f"{target.id}.data.copy_({ast.unparse(value)})").body[0]
-            if not isinstance(target, ast.Name) or any(_is_in_loop(node, each) for each in nodes):
+            is_repeated = not isinstance(target, ast.Name) or any(_is_in_loop(node, each) for each in nodes)
+            if is_repeated and getattr(value, "value", None) != 0:
                 yield "`=` replaces a total that should be added to", ast.AugAssign(target, ast.Add(), value)
         case ast.AugAssign(ast.Name(name) as target, op, value):
             fault = f"`{name}` is changed in place, and so is every other name for that tensor"
@@ -161,9 +165,14 @@ def _misplaced(body: list[Any]) -> Iterator[tuple[Any, str, list[Any]]]:
             rest = _with(block, body=_without(inside, line))
             yield line, f"it belongs after the {kind}, not in it", [*before, rest, line, *after]
             yield line, f"it belongs before the {kind}, not in it", [*before, line, rest, *after]
-        for line in before + after:
-            grown = _with(block, body=[line, *inside] if line in before else [*inside, line])
-            yield line, f"it belongs inside the {kind}", _without([*before, grown, *after], line)
+        for line, inner, field in itertools.product(before + after, ast.walk(block), ("body", "orelse")):
+            if type(inner) in _BLOCKS and (lines := getattr(inner, field, [])):
+                grown = _with(inner, **{field: [line, *lines] if line in before else [*lines, line]})
+                place = (
+                    "`else`" if field == "orelse" else "inner " * (inner is not block) + _BLOCKS[type(inner)]
+                )
+                rest = copy.deepcopy(_without(body, line), {id(inner): grown})
+                yield line, f"it belongs inside the {place}", rest
         if after[2:]:
             grown = _with(block, body=[*inside, *after[:-1]])
             yield after[0], f"from there on, the lines belong inside the {kind}", [*before, grown, after[-1]]
@@ -203,6 +212,10 @@ def _of_operator(node: ast.AST) -> Repairs:
         case ast.Subscript(ast.Subscript(table, rows), columns):
             fault = "the second pair of brackets picks rows again. Use one pair, with a comma"
             yield fault, ast.Subscript(table, ast.Tuple([rows, columns]))
+        case ast.Subscript(table, ast.Name() as start):
+            yield "that picks one item. A slice has a colon", ast.Subscript(table, ast.Slice(start))
+        case ast.BinOp(_, ast.Div(), ast.Constant(2)) if ast.unparse(node).endswith("** 1 / 2"):
+            yield brackets, ast.Name(f"({ast.unparse(node)[:-5]}0.5)")
         case ast.Assign(value=ast.Tuple([only])):
             yield "the comma at its end makes a tuple", _with(node, value=only)
         case ast.If(test) | ast.IfExp(test):
@@ -341,7 +354,7 @@ def _fixed_number(node: ast.AST, nodes: list[Any]) -> Repairs:
 def _unfinished(node: ast.expr, endings: list[str]) -> Repairs:
     text = ast.unparse(node)
     for ending in endings:
-        yield f"`{ending}` is missing after `{text}`", ast.Name(f"({text}){ending}", ast.Load())
+        yield f"`{ending.strip()}` is missing after `{text}`", ast.Name(f"(({text}){ending})", ast.Load())
 
 
 def _needless(node: ast.AST) -> Repairs:
