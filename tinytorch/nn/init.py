@@ -83,8 +83,7 @@ def ones_(tensor: Tensor) -> Tensor:
 @no_grad()
 def eye_(tensor: Tensor) -> Tensor:
     """Make a matrix the identity."""
-    if tensor.dim() != 2:
-        raise ValueError("Only tensors with 2 dimensions are supported")
+    require(tensor.dim() == 2, "Only tensors with 2 dimensions are supported", ValueError)
     return tensor.copy_(tinytorch.eye(*tensor.shape, device=tensor.device))
 
 
@@ -94,8 +93,7 @@ def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
         return 1
     slope = 0.01 if param is None else param
     gains = {"tanh": 5 / 3, "relu": math.sqrt(2), "leaky_relu": math.sqrt(2 / (1 + slope**2)), "selu": 0.75}
-    if nonlinearity not in gains:
-        raise ValueError(f"Unsupported nonlinearity {nonlinearity}")
+    require(nonlinearity in gains, f"Unsupported nonlinearity {nonlinearity}", ValueError)
     return gains[nonlinearity]
 
 
@@ -124,8 +122,7 @@ def xavier_normal_(tensor: Tensor, gain: float = 1.0, generator: Any = None) -> 
 
 def _kaiming_std(tensor: Tensor, slope: float, mode: str, nonlinearity: str) -> float:
     fans = dict(zip(("fan_in", "fan_out"), _calculate_fan_in_and_fan_out(tensor)))
-    if mode not in fans:
-        raise ValueError(f"Mode {mode} not supported, please use one of {list(fans)}")
+    require(mode in fans, f"Mode {mode} not supported, please use one of {list(fans)}", ValueError)
     return calculate_gain(nonlinearity, slope) / math.sqrt(fans[mode] or 1)
 
 
@@ -155,8 +152,7 @@ def kaiming_normal_(
 @no_grad()
 def orthogonal_(tensor: Tensor, gain: float = 1, generator: Any = None) -> Tensor:
     """Fill with a random matrix whose rows (or columns, if there are fewer) are orthonormal."""
-    if tensor.dim() < 2:
-        raise ValueError("Only tensors with 2 or more dimensions are supported")
+    require(tensor.dim() >= 2, "Only tensors with 2 or more dimensions are supported", ValueError)
     noise = tensor.new_empty(tensor.flatten(1).shape).normal_(generator=generator)
     is_wide = noise.shape[0] < noise.shape[1]
     q, r = tinytorch.linalg.qr(noise.T if is_wide else noise)

@@ -24,11 +24,9 @@ class _ConvNd(Layer):
 
     def _create_parameters(self, channels: tuple[int, int], device: Any, dtype: Any) -> None:
         Layer.__post_init__(self)
-        if self.groups <= 0:
-            raise ValueError("groups must be a positive integer")
+        require(self.groups > 0, "groups must be a positive integer", ValueError)
         for name in ("in_channels", "out_channels"):
-            if getattr(self, name) % self.groups:
-                raise ValueError(f"{name} must be divisible by groups")
+            require(getattr(self, name) % self.groups == 0, f"{name} must be divisible by groups", ValueError)
         for name in ("kernel_size", "stride", "padding", "dilation", "output_padding"):
             if not isinstance(getattr(self, name), str):
                 setattr(self, name, per_axis(getattr(self, name), self._axes, name))
@@ -70,10 +68,8 @@ class _Conv(_ConvNd):
 
     def __post_init__(self, device: Any, dtype: Any) -> None:
         modes = ["zeros", "reflect", "replicate", "circular"]
-        if self.padding_mode not in modes:
-            raise ValueError(
-                f"padding_mode must be one of {modes}, but got padding_mode='{self.padding_mode}'"
-            )
+        message = f"padding_mode must be one of {modes}, but got padding_mode='{self.padding_mode}'"
+        require(self.padding_mode in modes, message, ValueError)
         self._create_parameters((self.out_channels, self.in_channels), device, dtype)
         if self.padding == "same" and set(self.stride) != {1}:  # type: ignore[arg-type]
             raise ValueError("padding='same' is not supported for strided convolutions")

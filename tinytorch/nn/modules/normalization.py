@@ -6,6 +6,7 @@ from dataclasses import KW_ONLY, InitVar
 from typing import Any
 
 from tinytorch import Tensor, ones, zeros
+from tinytorch._base.errors import require
 from tinytorch.nn import functional as F
 from tinytorch.nn import init
 from tinytorch.nn.functional._windows import Sizes, as_sizes
@@ -46,10 +47,8 @@ class GroupNorm(_Norm):
     bias: Any = True
 
     def __post_init__(self, device: Any, dtype: Any) -> None:
-        if self.num_channels % self.num_groups:
-            raise ValueError(
-                f"num_channels ({self.num_channels}) must be divisible by num_groups ({self.num_groups})"
-            )
+        message = f"num_channels ({self.num_channels}) must be divisible by num_groups ({self.num_groups})"
+        require(self.num_channels % self.num_groups == 0, message, ValueError)
         self._create_parameters(self.num_channels, self.affine, device, dtype)
 
     def forward(self, input: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 
 import tinytorch
 from tinytorch._base.browser import IN_BROWSER
-from tinytorch._base.errors import explained
+from tinytorch._base.errors import explained, require
 
 from ._cells import note_use
 from ._collate import default_collate, default_convert, map_fields
@@ -189,21 +189,16 @@ def _can_pin(loader: DataLoader[Any]) -> bool:
 
 
 def _check_worker_options(workers: int, timeout: float, prefetch: int | None, persistent: bool) -> None:
-    if workers < 0:
-        raise ValueError(
-            "num_workers option should be non-negative; use num_workers=0 to disable multiprocessing."
-        )
-    if timeout < 0:
-        raise ValueError("timeout option should be non-negative")
+    message = "num_workers option should be non-negative; use num_workers=0 to disable multiprocessing."
+    require(workers >= 0, message, ValueError)
+    require(timeout >= 0, "timeout option should be non-negative", ValueError)
     if prefetch is not None and not workers:
         raise ValueError(
             "prefetch_factor option could only be specified in multiprocessing."
             "let num_workers > 0 to enable multiprocessing, otherwise set prefetch_factor to None."
         )
-    if prefetch is not None and prefetch < 0:
-        raise ValueError("prefetch_factor option should be non-negative")
-    if persistent and not workers:
-        raise ValueError("persistent_workers option needs num_workers > 0")
+    require(prefetch is None or prefetch >= 0, "prefetch_factor option should be non-negative", ValueError)
+    require(workers or not persistent, "persistent_workers option needs num_workers > 0", ValueError)
 
 
 def _check_order_options(

@@ -10,7 +10,7 @@ from itertools import accumulate, chain
 from typing import Any, Generic, TypeVar
 
 import tinytorch
-from tinytorch._base.errors import explained
+from tinytorch._base.errors import explained, require
 
 __all__ = [
     "ChainDataset",
@@ -98,8 +98,7 @@ class ConcatDataset(Dataset[_Sample]):
 
     def __init__(self, datasets: Iterable[Any]) -> None:
         self.datasets = list(datasets)
-        if not self.datasets:
-            raise AssertionError("datasets should not be an empty iterable")
+        require(self.datasets, "datasets should not be an empty iterable", AssertionError)
         if any(isinstance(dataset, IterableDataset) for dataset in self.datasets):
             raise AssertionError("ConcatDataset does not support IterableDataset")
         self.cumulative_sizes = list(accumulate(map(len, self.datasets)))
@@ -157,8 +156,7 @@ def _counts_from_fractions(fractions: Sequence[float], total: int) -> list[int]:
     for extra in range(total - sum(counts)):  # deal out what rounding down left over
         counts[extra % len(counts)] += 1
     for position, fraction in enumerate(fractions):
-        if not 0 <= fraction <= 1:
-            raise ValueError(f"Fraction at index {position} is not between 0 and 1")
+        require(0 <= fraction <= 1, f"Fraction at index {position} is not between 0 and 1", ValueError)
         if counts[position] == 0:
             message = f"Length of split at index {position} is 0. This might result in an empty dataset."
             warnings.warn(message, stacklevel=3)
