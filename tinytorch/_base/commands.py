@@ -38,13 +38,13 @@ def pip_command(*words: object) -> str:
 
 
 def _join(*words: object) -> str:
-    return " ".join(_quote(str(word)) for word in words)
+    line = " ".join(_quote(str(word)) for word in words)
+    # PowerShell takes a command that starts with a quote for a string, so its drive stays outside.
+    return re.sub(r'^"([A-Za-z]:\\)', r'\1"', line)
 
 
 def _quote(word: str) -> str:
     if sys.platform == "win32":
-        # PowerShell takes a command that starts with a quote for a string, so the drive stays outside.
-        drive = re.match(r"([A-Za-z]:\\)?", word)[0]  # type: ignore[index]
-        return word if re.fullmatch(r"[\w.:=/\\-]+", word) else f'{drive}"{word.removeprefix(drive)}"'
+        return word if re.fullmatch(r"[\w.:=/\\-]+", word) else f'"{word}"'
     # Double quotes are what the docs show for `package[extra]`, since every shell takes them.
     return f'"{word}"' if re.fullmatch(r"[\w-]+\[[\w,]+\]", word) else shlex.quote(word)
