@@ -263,3 +263,11 @@ def test_an_earlier_worksheet_gives_no_groups_or_lateness_to_the_next_assignment
         {"Team Red_77_assignsubmission_file/hw.ipynb": work(name="hw2")}, "--roster", "sheet.csv", name="hw2"
     )
     assert run.status == 1 and "only a list of the class" in run.err and totals("late")["Bo Li"] == "hw1"
+
+
+def test_a_namesake_who_is_removed_raises_no_doubt():
+    assert (
+        graded({"secA/Ada King.ipynb": FULL, "secB/Ada King.ipynb": PART}, "--roster", "roster.csv").status
+        == 1
+    )
+    assert do("remove", "secB/Ada King.ipynb").status == 0 and totals()["Ada King"] == "3"

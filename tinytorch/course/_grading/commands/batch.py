@@ -70,9 +70,7 @@ class Batch:
                 store.put_setting(f"due {name}", arguments.due)
             if roster:
                 if not (fits := rosters.fit(roster, term, name, found)):
-                    say(
-                        f"The worksheet's numbers are not those of {name}, so it is only a list of the class."
-                    )
+                    say(f"The worksheet's numbers are not {name}'s, so it is only a list of the class.")
                 rosters.enrol(store, term, name, roster, is_its_own=bool(fits))
             elif name not in term.rosters and LATEST in term.rosters:
                 rosters.enrol(store, term, name, term.rosters[LATEST])

@@ -36,10 +36,8 @@ def _is_in_place(item: Submission, old: Submission) -> bool:
     if old.location != item.location or old.person.key == item.person.key:
         return old.location == item.location
     # It may have been put down to the wrong person. But on Gradescope, each of a group has the same file.
-    is_guessed = not old.person.platform or (old.person.platform, old.person.name) == (
-        GRADESCOPE,
-        old.person.id,
-    )
+    is_unnamed = old.person.platform == GRADESCOPE and old.person.name == old.person.id
+    is_guessed = is_unnamed or not old.person.platform
     return is_guessed and (bool(old.digest) or old.person.name in old.file)
 
 

@@ -100,14 +100,14 @@ class Desk:
         teams, aside = defaultdict(list), defaultdict(list)
         for row in self.term.history:
             if row.is_current:
-                teams[row.grade.submission.location, row.grade.submission.digest].append(row.student)
+                teams[_file(row)].append(row.student)
             elif row.why and row.assignment == assignment.name:
                 aside[row.student].append(row)
         answers: dict[object, Answer] = {}
         for row in rows:
-            mark, item = row.grade.marks[index], row.grade.submission
+            mark = row.grade.marks[index]
             if row.number or mark.hand:
-                key = *teams.get((item.location, item.digest), [row.student]), mark.digest, mark.hand
+                key = *teams.get(_file(row), [row.student]), mark.digest, mark.hand
                 answer = answers.setdefault(key, Answer([], mark, aside.pop(row.student, [])))
                 answer.rows.append(row)
                 answer.mark = mark if mark.is_waiting else answer.mark
@@ -145,6 +145,11 @@ class Desk:
             marks[index] = replace(marks[index], hand=mark.hand)
         style = "waiting" if mark.is_waiting else "good" if mark.is_by_hand else "none"
         return {"state": answer.state(), "style": style}
+
+
+def _file(row: Row) -> object:
+    """The members of a group share it."""
+    return row.grade.submission.location, row.grade.submission.digest or row.number
 
 
 def _key(row: Row) -> str:

@@ -76,7 +76,7 @@ class Register:
         for person, student in self._students.items():
             if person.platform in _LASTING_IDS and not _is_anonymous(person):
                 student.seats["id", person.platform] = person.key
-            if person.section:
+            if person.section and person in listed:
                 student.seats["section",] = person.section.casefold()
         self._vouched, self._enrolled = {alias for alias, _ in same}, set(enrolled)
         self._indexes: dict[Clues, dict[str, list[Person]]] = {}
