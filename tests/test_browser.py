@@ -20,7 +20,7 @@ def wait_until(lab, holds):
         lab.page.wait_for_timeout(200)
 
 
-@pytest.mark.parametrize("path", ["api/contents", "tinytorch/open"])
+@pytest.mark.parametrize("path", ["api/contents", "tinytorch/open", "tinytorch/page"])
 def test_the_server_asks_for_its_token(lab_server, path):
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with pytest.raises(urllib.error.HTTPError, match="403"):

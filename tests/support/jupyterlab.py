@@ -11,6 +11,7 @@ import itertools
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
 import time
@@ -62,8 +63,10 @@ def start_server(command, home, cwd=ROOT):
 def announced(home):
     """What a server has written about itself, once it is serving and that file is whole."""
     if "to stop this server" in (home / "server.log").read_text(encoding="utf-8", errors="replace"):
-        with contextlib.suppress(StopIteration, ValueError):
-            return json.loads(next(home.glob("runtime/jpserver-*.json")).read_bytes())
+        with contextlib.suppress(StopIteration, ValueError, ConnectionError):
+            info = json.loads(next(home.glob("runtime/jpserver-*.json")).read_bytes())
+            socket.create_connection(("127.0.0.1", info["port"])).close()  # it announces, and then listens
+            return info
 
 
 def stop_server(server):

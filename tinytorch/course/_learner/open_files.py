@@ -14,8 +14,9 @@ _shown: dict[object, list[str]] = {}  # the paths that each page has open
 class _Page(JupyterHandler, websocket.WebSocketHandler):
     """A page reports over a socket, so its files count as closed as soon as the browser is."""
 
-    @web.authenticated
     async def get(self) -> None:
+        if not self.current_user:
+            raise web.HTTPError(403)
         await super().get()
 
     def on_message(self, message: str | bytes) -> None:
