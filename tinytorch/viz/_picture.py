@@ -84,10 +84,10 @@ def figure(width: float = 7.0, height: float = 3.5) -> Iterator[Any]:
         yield Figure(figsize=(width, height), layout="constrained", facecolor=palette.PAPER)
 
 
-def from_figure(drawn: Any, alt: str, *, dpi: int = 120) -> Picture:
+def from_figure(drawn: Any, alt: str) -> Picture:
     """A PNG picture of a matplotlib figure. nbval compares `alt`, so keep measurements out of it."""
     buffer = io.BytesIO()
-    drawn.savefig(buffer, format="png", dpi=dpi, facecolor=palette.PAPER, metadata={"Software": None})
+    drawn.savefig(buffer, format="png", dpi=120, facecolor=palette.PAPER, metadata={"Software": None})
     return Picture(buffer.getvalue(), "png", alt, width=drawn.get_figwidth() * 96)
 
 

@@ -73,19 +73,10 @@ class Svg:
         written = "".join(_attribute(name, value) for name, value in attributes.items() if value is not None)
         self._parts.append(f"<{tag}{written}{ending}")
 
-    def rect(
-        self,
-        x: float,
-        y: float,
-        width: float,
-        height: float,
-        *,
-        fill: str = "none",
-        stroke: str | None = palette.RULE,
-        **style: object,
-    ) -> None:
-        """A rectangle from its top left corner. ``rx=6`` rounds it."""
-        self._add("rect", x=x, y=y, width=width, height=height, fill=fill, stroke=stroke, **style)
+    def rect(self, x: float, y: float, width: float, height: float, **style: object) -> None:
+        """A rectangle from its top left corner: a grey outline, unless `fill` and `stroke` say otherwise."""
+        style = {"fill": "none", "stroke": palette.RULE} | style
+        self._add("rect", x=x, y=y, width=width, height=height, **style)
         self.reserve(x + width, y + height)
 
     def circle(self, x: float, y: float, radius: float, *, fill: str = palette.INK, **style: object) -> None:
@@ -100,10 +91,6 @@ class Svg:
         self._add("line", x1=x1, y1=y1, x2=x2, y2=y2, stroke=stroke, **style)
         self.reserve(max(x1, x2), max(y1, y2))
 
-    def polygon(self, points: Sequence[Point], *, fill: str = palette.MUTED, **style: object) -> None:
-        """A closed shape."""
-        self._add("polygon", points=self._coordinates(points), fill=fill, **style)
-
     def curve(self, points: Sequence[Point], *, stroke: str = palette.MUTED, **style: object) -> None:
         """Cubic Bézier curves: a start, then two control points and an end for each piece."""
         path = f"M{self._coordinates(points[:1])}C{self._coordinates(points[1:])}"
@@ -116,7 +103,7 @@ class Svg:
             (tip[0] - size * math.cos(angle + turn), tip[1] - size * math.sin(angle + turn))
             for turn in (-0.42, 0.42)
         ]
-        self.polygon([tip, *corners], fill=fill)
+        self._add("polygon", points=self._coordinates([tip, *corners]), fill=fill)
 
     def arrow(
         self, x1: float, y1: float, x2: float, y2: float, *, stroke: str = palette.MUTED, **style: object
@@ -136,7 +123,6 @@ class Svg:
         anchor: str = "start",
         bold: bool = False,
         mono: bool = True,
-        **style: object,
     ) -> float:
         """One line of text, centred vertically on `y`; `anchor` is start, middle or end. Gives its width."""
         words = str(text)
@@ -150,7 +136,6 @@ class Svg:
             text_anchor=None if anchor == "start" else anchor,
             font_weight="bold" if bold else None,
             font_family=None if mono else _SANS,
-            **style,
         )
         width = text_width(words, size, mono=mono) * (1.07 if bold and not mono else 1)
         self.reserve(x + width * {"start": 1, "middle": 0.5, "end": 0}[anchor], y + 0.7 * size)
