@@ -58,7 +58,7 @@ class Box:
     op: str = ""
     operands: list[Operand] = field(default_factory=list)
     results: int = 1
-    outlets: dict[int, Any] = field(default_factory=dict)  # what a reader knows about each result
+    outlets: dict[int, Any] = field(default_factory=dict)  # for each result, what has its shape and dtype
     shape: tuple[int, ...] | None = None
     value: np.ndarray | None = None
     grad: str = ""
@@ -110,6 +110,7 @@ def leaf_box(tensor: Any) -> Box:
     is_parameter = any(cls.__name__ == "Parameter" for cls in type(tensor).__mro__)
     kind: Kind = "constant" if not tensor.requires_grad else "parameter" if is_parameter else "leaf"
     box = Box(kind, tensor, shape=tuple(tensor.shape), value=tiny_value(tensor), caption=kind)
+    box.outlets[0] = tensor
     if tensor.requires_grad:
         box.grad = "None" if tensor.grad is None else format_array(to_numpy(tensor.grad))
     elif is_parameter:

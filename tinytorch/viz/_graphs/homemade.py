@@ -57,22 +57,18 @@ class HomemadeReader(Reader):
         box.op, box.caption = _OPS.get(box.caption, box.caption), ""
         self._add_numbers(node, box)
         for parent in node.parents:
-            box.operands.append(
-                Operand(source=self.op_box(parent) if parent.parents else self.leaf_box(parent))
-            )
+            source = self.op_box(parent) if parent.parents else self.leaf_box(parent)
+            box.operands.append(Operand(source=source))
 
     def describe_leaf(self, tensor: Any) -> Box:
         return self._add_numbers(tensor, Box("leaf", tensor, caption="leaf"))
 
     def _add_numbers(self, value: Any, box: Box) -> Box:
-        box.value = _number(value, "data")
+        box.value = box.outlets[0] = _number(value, "data")
         box.shape = box.value.shape
         if getattr(value, "grad", None) is not None:
             box.grad = format_array(_number(value, "grad"))
         return box
-
-    def shape(self, box: Box, output: int) -> tuple[int, ...]:
-        return box.shape or ()
 
     def rule(self, box: Box, slot: int) -> str:
         return f"grad * {box.name}.slopes[{slot}]"

@@ -118,12 +118,6 @@ class TinytorchReader(Reader):
         is_result = any(tensor is each for each in (out if isinstance(out, tuple) else [out]))
         return Operand(source=box) if is_result or tensor._array is node.value else "a tensor"
 
-    def shape(self, box: Box, output: int) -> tuple[int, ...]:
-        return box.outlets[output].shape
-
-    def is_complex(self, box: Box, output: int) -> bool:
-        return (box.outlets[output] if box.kind == "op" else box.origin).dtype.is_complex
-
     def rule(self, box: Box, slot: int) -> str:
         node, position = box.origin, box.operands[slot].position
         if not isinstance(node, OpNode):

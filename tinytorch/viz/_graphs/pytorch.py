@@ -49,8 +49,8 @@ class PyTorchReader(Reader):
 
     def describe(self, node: Any, box: Box) -> None:
         box.op = op_name(node.name())
-        box.results = len(node._input_metadata)
-        box.shape = self.shape(box, 0)
+        box.outlets = dict(enumerate(node._input_metadata))
+        box.results, box.shape = len(box.outlets), tuple(box.outlets[0].shape)
         saved = _saved(node, box)
         names = _OPERANDS.get(box.op, ("self", "other"))
         for slot, (before, output) in enumerate(node.next_functions):
@@ -82,12 +82,6 @@ class PyTorchReader(Reader):
             return Operand(name, text=format_number(saved.item()))  # how PyTorch stores a Python number
         return Operand(name, self.leaf_box(saved))
 
-    def shape(self, box: Box, output: int) -> tuple[int, ...]:
-        return tuple(box.origin._input_metadata[output].shape)
-
-    def is_complex(self, box: Box, output: int) -> bool:
-        return (box.origin._input_metadata[output] if box.kind == "op" else box.origin).dtype.is_complex
-
     def rule(self, box: Box, slot: int) -> str:
         is_scaled = any(getattr(box.origin, factor, 1) != 1 for factor in ("_saved_alpha", "_saved_beta"))
         return "" if is_scaled else textbook_rule(box, slot)
@@ -98,7 +92,7 @@ class PyTorchReader(Reader):
             torch.tensor(grads.get(output, np.zeros(kept.shape)), device=kept.device).to(kept.dtype)
             if kept.dtype is not None
             else None
-            for output, kept in enumerate(node._input_metadata)
+            for output, kept in box.outlets.items()
         ]
         is_custom = hasattr(node, "needs_input_grad")
         with torch.no_grad():

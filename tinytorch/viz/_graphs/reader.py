@@ -91,9 +91,6 @@ class Reader(ABC):
     def link_cuts(self) -> None:  # noqa: B027 (only our own graphs know of cuts)
         """Join each detached tensor to the one that it was cut from."""
 
-    def is_complex(self, box: Box, output: int) -> bool:
-        return box.value is not None and box.value.dtype.kind == "c"
-
     def output_of(self, tensor: Any) -> int:
         """Which of its node's results `tensor` is."""
         return tensor.output_nr
@@ -105,10 +102,6 @@ class Reader(ABC):
     @abstractmethod
     def describe(self, node: Any, box: Box) -> None:
         """Fill in the box of `node`."""
-
-    @abstractmethod
-    def shape(self, box: Box, output: int) -> tuple[int, ...]:
-        """The shape of one result of an op."""
 
     @abstractmethod
     def rule(self, box: Box, slot: int) -> str:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
+from .._values import dtype_name
 from .boxes import MOST_VALUES, Box, Operand
 from .reader import Reader
 
@@ -32,7 +33,7 @@ class Step:
 
     box: Box
     incoming: np.ndarray | None
-    flows: list[Flow] = field(default_factory=list)
+    flows: list[Flow]
 
 
 def backward_order(boxes: Sequence[Box], output: Box, reader: Reader) -> list[Box]:
@@ -53,13 +54,11 @@ def replay(order: Sequence[Box], start: tuple[Box, int], seed: np.ndarray, reade
     with np.errstate(all="ignore"):
         for box in order:
             incoming = grads.get(box, {})
-            step = Step(box, next(iter(incoming.values()), None))
-            if box.kind == "op" and incoming:
-                step.flows = _flows(box, incoming, grads, reader)
+            flows = _flows(box, incoming, grads, reader) if box.kind == "op" and incoming else []
             visited.add(box)
-            for flow in step.flows:
+            for flow in flows:
                 flow.is_late = flow.operand.source in visited
-            steps.append(step)
+            steps.append(Step(box, next(iter(incoming.values()), None), flows))
     return steps
 
 
@@ -72,9 +71,9 @@ def _flows(
     for slot, source in box.sources():
         if source.wants_grad and slot in products:
             operand = box.operands[slot]
-            shape = reader.shape(source, operand.output) if source.kind == "op" else source.shape
-            sent = _sum_to(products[slot], shape or ())
-            sent = sent if reader.is_complex(source, operand.output) else sent.real
+            outlet = source.outlets[operand.output]
+            sent = _sum_to(products[slot], tuple(outlet.shape))
+            sent = sent if "complex" in dtype_name(outlet) else sent.real
             before = grads.setdefault(source, {}).get(operand.output)
             total = grads[source][operand.output] = sent if before is None else np.asarray(before + sent)
             rule = reader.rule(box, slot)
