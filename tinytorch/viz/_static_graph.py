@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import Any
 
 from . import _palette as palette
@@ -31,13 +32,11 @@ def static_graph(graph: Any = None, /, *, direction: str | None = "down", **titl
     descriptions: list[str] = []
     for title, each in graphs.items():
         each = _as_graph(each)
-        heading = f"{shorten(title, 40)}: {count(len(each), 'op', 'ops')}"
+        heading = f"{shorten(title, 40)}: {count(len(each), 'op')}"
         if len(each) > MOST_OPS or len(each.inputs) > MOST_OPS:
-            names = [node.op.name for node in each.nodes]
-            tally = ", ".join(f"{names.count(name)} {name}" for name in sorted(set(names)))
-            return message(
-                f"{heading}, too many to draw", f"{tally}. Print it to read it.", colour=palette.BLUE
-            )
+            ops = Counter(node.op.name for node in each.nodes)
+            tally = ", ".join(f"{n} {name}" for name, n in sorted(ops.items())) + ". Print it to read it."
+            return message(f"{heading}, too many to draw", tally, colour=palette.BLUE)
         cards = _cards(each)
         x, y = (svg.width + 40, 0.0) if direction == "down" else (0.0, svg.height + 24)
         x, y = (x, y) if descriptions else (0, 0)
@@ -79,7 +78,6 @@ def _cards(graph: Any) -> dict[Box, drawing.Card]:
         rows = [(step_name, shorten(call, 36)) for step_name, call in steps]
         if len(rows) > MOST_STEPS:
             rows[MOST_STEPS - 2 : -1] = [("…", f"{len(rows) - MOST_STEPS + 1} more")]
-        add(
-            Box("module" if steps else "op", name=name, operands=operands), node.outputs, repr(node), [], rows
-        )
+        box = Box("module" if steps else "op", name=name, operands=operands)
+        add(box, node.outputs, repr(node), [], rows)
     return cards

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from .. import _palette as palette
 from .._svg import Point, Svg, shorten, text_width
@@ -83,32 +83,29 @@ def arrange(cards: Mapping[Box, Card], direction: str | None, gap: float = 36) -
     return lay_out(sizes, {box: _repeat_card(box).size() for box in cards}, direction, gap)
 
 
-@dataclass
-class Emphasis:
-    """What a stepper adds to a drawing."""
+def draw(
+    layout: Layout, cards: Mapping[Box, Card], visited: Sequence[Box] = (), sent: dict[int, str] | None = None
+) -> Svg:
+    """The graph alone, without a key.
 
-    current: Box | None = None
-    sent: Mapping[int, str] = field(default_factory=dict)  # operand position -> the gradient sent to it
-    done: frozenset[Box] = frozenset()
-
-
-def draw(layout: Layout, cards: Mapping[Box, Card], emphasis: Emphasis | None = None) -> Svg:
-    """The graph alone, without a key."""
-    svg, emphasis = Svg(), emphasis or Emphasis()
+    A stepper gives the boxes `visited` so far, and the gradient that the last of them `sent` to each operand.
+    """
+    svg, sent = Svg(), sent or {}
+    current = visited[-1] if visited else None
     svg.reserve(layout.width, layout.height)
     labelled = []
     for arrow in layout.arrows:
-        if arrow.end.box is emphasis.current and arrow.slot in emphasis.sent:
+        if arrow.end.box is current and arrow.slot in sent:
             labelled.append(arrow)
         else:
-            _draw_arrow(svg, arrow, travelled=arrow.end.box in emphasis.done)
+            _draw_arrow(svg, arrow, travelled=arrow.end.box in visited)
     for place in layout.places:
         words = _repeat_card(place.box) if place.is_repeat else cards[place.box]
-        _draw_box(svg, place, words, is_current=place.box is emphasis.current and not place.is_repeat)
+        _draw_box(svg, place, words, is_current=place.box is current and not place.is_repeat)
     for arrow in labelled:
         svg.curve(arrow.points, stroke=palette.RED, stroke_width=3)
         svg.arrowhead(_near(arrow.points[::-1]), arrow.points[0], fill=palette.RED, size=13)
-    _draw_labels(svg, labelled, emphasis.sent)
+    _draw_labels(svg, labelled, sent)
     return svg
 
 
@@ -142,9 +139,8 @@ def _along(points: Sequence[Point], share: float) -> Point:
     piece, t = divmod(share * (len(points) // 3), 1)
     controls = points[3 * int(piece) : 3 * int(piece) + 4]
     weights = ((1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t**2 * (1 - t), t**3)
-    return sum(w * x for w, (x, _) in zip(weights, controls)), sum(
-        w * y for w, (_, y) in zip(weights, controls)
-    )
+    x, y = (sum(weight * at for weight, at in zip(weights, axis)) for axis in zip(*controls))
+    return x, y
 
 
 def _draw_labels(svg: Svg, arrows: Sequence[Arrow], sent: Mapping[int, str]) -> None:
@@ -177,22 +173,19 @@ def _draw_box(svg: Svg, place: Place, words: Card, is_current: bool) -> None:
     if is_current:
         corner = _LOOKS[place.box.kind].corner + 4
         glow = {"fill": palette.tint(palette.ORANGE, 0.5), "stroke": palette.RED, "stroke_width": 2.5}
-        svg.rect(x - 5, y - 5, place.width + 10, place.height + 10, rx=corner, **glow)  # type: ignore[arg-type]
+        svg.rect(x - 5, y - 5, place.width + 10, place.height + 10, rx=corner, **glow)
     _draw_frame(svg, place.box.kind, x, y, place.width, place.height)
-    svg.text(
-        x + _PADDING, y + _HEAD / 2 + (0 if place.is_repeat else 2), words.title, bold=not place.is_repeat
-    )
+    left = x + _PADDING
+    svg.text(left, y + _HEAD / 2 + (0 if place.is_repeat else 2), words.title, bold=not place.is_repeat)
     y += _HEAD + 1
     for label, text in words.rows:
         colour = palette.shade(palette.RED) if label == "grad" and text not in ("None", "·") else palette.INK
-        svg.text(x + _PADDING, y + _ROW / 2, label, size=11, fill=palette.MUTED)
-        svg.text(
-            x + _PADDING + _LABEL_WIDTH, y + _ROW / 2, text, size=12, fill=colour, bold=colour != palette.INK
-        )
+        svg.text(left, y + _ROW / 2, label, size=11, fill=palette.MUTED)
+        svg.text(left + _LABEL_WIDTH, y + _ROW / 2, text, size=12, fill=colour, bold=colour != palette.INK)
         y += _ROW
     if words.caption:
         colour = palette.shade(_LOOKS[place.box.kind].colour, 0.8)
-        svg.text(x + _PADDING, y + _CAPTION / 2, words.caption, size=10.5, fill=colour)
+        svg.text(left, y + _CAPTION / 2, words.caption, size=10.5, fill=colour)
 
 
 def draw_key(svg: Svg, boxes: Sequence[Box], y: float) -> None:

@@ -48,7 +48,7 @@ class Walkthrough:
             self._summary = summarise(nodes, leaves, reader, MOST_BOXES)
             return
         self._boxes = reader.read(nodes, [output])
-        label(self._boxes, reader, [output], names, variables)
+        label(reader, [output], names, variables)
         root = reader.find(output)
         assert root is not None
         if not root.name and all(box.name != "out" for box in self._boxes):
@@ -83,11 +83,10 @@ class Walkthrough:
         """The state after step `number`. Step 0 is the state before backward starts."""
         if self._summary is not None:
             return self._summary
-        current = self.visits[number - 1] if number else None
-        emphasis = drawing.Emphasis(current, self._sent[number], done=frozenset(self.visits[:number]))
+        visited = self.visits[:number]
         cards = self._cards(self._grads[number])
-        origin, size = self._window(current or self._root)
-        graph = drawing.draw(self._layout.within(origin, size), cards, emphasis)
+        origin, size = self._window(visited[-1] if visited else self._root)
+        graph = drawing.draw(self._layout.within(origin, size), cards, visited, self._sent[number])
 
         svg = Svg()
         words = self._draw_panel(svg, number)
@@ -117,9 +116,8 @@ class Walkthrough:
             y = 44 + _LINE * row
             svg.text(12, y, name, fill=palette.MUTED)
             is_news = text.startswith(("paths meet", "too late"))
-            svg.text(
-                indent, y, text, fill=palette.shade(palette.RED) if is_news else palette.INK, bold=is_news
-            )
+            ink = palette.shade(palette.RED) if is_news else palette.INK
+            svg.text(indent, y, text, fill=ink, bold=is_news)
         return f"{heading}. " + "; ".join(f"{name} {text}".strip() for name, text in lines) + "."
 
     def _window(self, focus: Box) -> tuple[Point, Point]:

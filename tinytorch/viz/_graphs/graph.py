@@ -7,12 +7,12 @@ from typing import Any
 
 from .._grading import view
 from .._picture import Picture
-from .._svg import Svg
 from .._values import is_pytorch, is_tensor, is_tinytorch, library_of, to_numpy
 from . import drawing, modules
 from .boxes import Box, count, format_array, tiny_value
 from .homemade import HomemadeReader, is_homemade
 from .names import callers_variables, is_module, name_the_rest, named_values, qualified
+from .ours import TinytorchReader
 from .pytorch import PyTorchReader
 from .reader import Reader
 from .summary import summarise
@@ -45,9 +45,8 @@ def graph(
         direction: ``"right"`` or ``"down"``. The default is right, if that fits the page.
     """
     check_direction(direction)
-    variables = callers_variables()
     if outputs and is_module(outputs[0]):
-        return _model_graph(outputs[0], outputs[1:], names, variables, depth, direction)
+        return _model_graph(outputs[0], outputs[1:], names, depth, direction)
     if depth is not None:
         raise TypeError("depth opens a model's submodules, so pass the model: viz.graph(model, x, depth=2).")
     reader = reader_for(outputs)
@@ -57,8 +56,7 @@ def graph(
     boxes = reader.read(nodes, outputs)
     if nodes and len(boxes) > MOST_BOXES:
         return summarise(nodes, leaves, reader, MOST_BOXES)
-    label(boxes, reader, outputs, names, variables)
-    name_the_rest(boxes)
+    label(reader, outputs, names, callers_variables())
     return _picture(boxes, direction)
 
 
@@ -72,8 +70,6 @@ def reader_for(outputs: Sequence[Any]) -> Reader:
     if not outputs:
         raise TypeError("There is nothing to draw. Pass a tensor, as in viz.graph(loss).")
     if all(map(is_tinytorch, outputs)):
-        from .ours import TinytorchReader
-
         return TinytorchReader()
     if all(map(is_pytorch, outputs)):
         return PyTorchReader()
@@ -92,13 +88,9 @@ def reader_for(outputs: Sequence[Any]) -> Reader:
 
 
 def label(
-    boxes: Sequence[Box],
-    reader: Reader,
-    outputs: Sequence[Any],
-    names: Mapping[str, Any] | None,
-    variables: Mapping[str, Any],
+    reader: Reader, outputs: Sequence[Any], names: Mapping[str, Any] | None, variables: Mapping[str, Any]
 ) -> None:
-    """Add what the user's own tensors tell about the boxes: names, values and retained gradients."""
+    """Add what the user's own tensors tell about the reader's boxes: names, values and retained gradients."""
     for name, value in (names or {}).items():
         if not is_tensor(value) and not is_homemade(value):
             raise TypeError(
@@ -117,12 +109,7 @@ def label(
 
 
 def _model_graph(
-    model: Any,
-    inputs: Sequence[Any],
-    names: Mapping[str, Any] | None,
-    variables: Mapping[str, Any],
-    depth: int | None,
-    direction: str | None,
+    model: Any, inputs: tuple, names: Mapping[str, Any] | None, depth: int | None, direction: str | None
 ) -> Picture:
     tensors = [value for value in inputs if is_tensor(value)]
     if not tensors:
@@ -130,11 +117,9 @@ def _model_graph(
     if depth is not None and (not isinstance(depth, int) or depth < 0):
         raise ValueError(f"depth must be a whole number from 0 up, not {depth!r}.")
     reader, torch = reader_for(tensors), library_of(tensors[0])
-
-    name_of = lambda thing, default: next(
-        (key for key, value in variables.items() if value is thing), default
-    )
-    model_name = name_of(model, "model")
+    variables = callers_variables()
+    known_as = {id(value): name for name, value in reversed(variables.items())}  # the first name wins
+    model_name = known_as.get(id(model), "model")
     copies = [_tracked_copy(value, torch) for value in inputs]
     # Now, as the model may overwrite a copy.
     entries = [reader.node_of(copy) if is_tensor(copy) else None for copy in copies]
@@ -149,14 +134,13 @@ def _model_graph(
     for original, entry in zip(inputs, entries):
         if is_tensor(original) and (box := reader.op_box(entry) if entry else reader.find(original)):
             box.kind, box.caption, box.shape = "input", "input", tuple(original.shape)
-            box.name = name_of(original, "input")
+            box.name = known_as.get(id(original), "input")
     parameters = {qualified(model_name, path): tensor for path, tensor in model.named_parameters()}
-    label(boxes, reader, outputs, {**(names or {}), **parameters}, variables)
+    label(reader, outputs, {**(names or {}), **parameters}, variables)
     depth = modules.readable_depth(boxes, calls, reader) if depth is None else depth
     boxes = modules.fold(boxes, modules.calls_at(calls, depth), reader)
     if len(boxes) > MOST_BOXES:
         return summarise(nodes, leaves, reader, MOST_BOXES)
-    name_the_rest(boxes)
     return _picture(boxes, direction)
 
 
@@ -169,8 +153,9 @@ def _tracked_copy(value: Any, torch: Any) -> Any:
 
 
 def _picture(boxes: Sequence[Box], direction: str | None) -> Picture:
+    name_the_rest(boxes)
     cards = {box: drawing.card(box) for box in boxes}
-    svg: Svg = drawing.draw(drawing.arrange(cards, direction), cards)
+    svg = drawing.draw(drawing.arrange(cards, direction), cards)
     drawing.draw_key(svg, boxes, svg.height + 18)
     if not any(box.wants_grad for box in boxes):
         note = (

@@ -90,9 +90,8 @@ def fold(boxes: Sequence[Box], calls: Sequence[Call], reader: Reader) -> list[Bo
         caption = count(sum(sizes), "parameter") if sizes else ""
         if sizes and not any(parameter.requires_grad for parameter in call.module.parameters()):
             caption += " (frozen)"
-        whole = Box(
-            "module", name=call.name, op=type(call.module).__name__, shape=ops[-1].shape, caption=caption
-        )
+        class_name = type(call.module).__name__
+        whole = Box("module", name=call.name, op=class_name, shape=ops[-1].shape, caption=caption)
         folded.update(dict.fromkeys(ops, whole))
 
     shown: dict[Box, None] = {}

@@ -54,11 +54,10 @@ def qualified(model_name: str, path: str) -> str:
 
 def _quietly_homemade(value: object) -> bool:
     # Someone's unrelated object may compute or raise on attribute access: look only at stored attributes.
-    slots = getattr(type(value), "__slots__", ())
     try:
         stored = object.__getattribute__(value, "__dict__")
     except AttributeError:
-        stored = slots
+        stored = getattr(type(value), "__slots__", ())
     return "parents" in stored and "data" in stored and is_homemade(value)
 
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from .._svg import shorten
@@ -71,13 +69,9 @@ def _fitted(label: str, text: str) -> list[Line]:
     return [(shorten(label, 24), shorten(text, _COLUMNS))]
 
 
-def opening(name: str, seed: np.ndarray, n_steps: int) -> tuple[str, Sequence[Line]]:
+def opening(name: str, seed: np.ndarray, n_steps: int) -> tuple[str, list[Line]]:
     """The panel before the first step."""
     start = "its slope with respect to itself" if seed.size == 1 and seed.item() == 1 else "as given"
-    return "the forward pass is done", [
-        ("start", f"{name} gets grad = {numbers(seed)} ({start})"),
-        (
-            "next",
-            f"backward visits {n_steps} boxes, against the arrows" if n_steps > 1 else "one box to visit",
-        ),
-    ]
+    ahead = f"backward visits {n_steps} boxes, against the arrows" if n_steps > 1 else "one box to visit"
+    lines = [("start", f"{name} gets grad = {numbers(seed)} ({start})"), ("next", ahead)]
+    return "the forward pass is done", lines
