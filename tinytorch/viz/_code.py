@@ -36,15 +36,6 @@ def _definition(code: CodeType, filename: str) -> ast.Lambda | ast.FunctionDef |
     return max(candidates, key=lambda node: node.col_offset, default=None)
 
 
-class _Renamer(ast.NodeTransformer):
-    def __init__(self, names: Mapping[str, str]) -> None:
-        self.names = names
-
-    def visit_Name(self, node: ast.Name) -> ast.Name:
-        name = self.names.get(node.id, node.id.lstrip("_"))
-        return ast.Name(f"({name})" if name.startswith("-") else name)
-
-
 def formula(function: Callable[..., Any], names: Mapping[str, str]) -> str:
     """What `function` returns, as an expression in `names`; or a call of it, if it is longer than that."""
     code = function.__code__
@@ -59,4 +50,9 @@ def formula(function: Callable[..., Any], names: Mapping[str, str]) -> str:
     if body is None:
         arguments = (names.get(name, name) for name in code.co_varnames[: code.co_argcount])
         return f"{function.__name__.strip('_')}({', '.join(arguments)})"
-    return ast.unparse(_Renamer(names).visit(copy.deepcopy(body)))
+    renamed = copy.deepcopy(body)
+    for part in ast.walk(renamed):
+        if isinstance(part, ast.Name):
+            name = names.get(part.id, part.id.lstrip("_"))
+            part.id = f"({name})" if name.startswith("-") else name
+    return ast.unparse(renamed)

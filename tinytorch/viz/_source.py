@@ -17,6 +17,7 @@ from .._core.dispatch import Op
 from . import _palette as palette
 from ._code import formula
 from ._grading import view
+from ._graphs.reader import op_name
 from ._picture import Picture
 from ._svg import Svg, text_width
 from ._values import is_tensor
@@ -94,18 +95,13 @@ def _resolve(thing: Any) -> Any:
             raise ValueError("No recorded op made this tensor. Pass a function: viz.source(torch.mul).")
         thing = thing.grad_fn
     if hasattr(thing, "next_functions"):
-        from ._graphs.reader import op_name
-
         ours = getattr(thing, "_node", None)
         thing = getattr(ours, "op", None) or getattr(thing, "_forward_cls", None) or op_name(thing.name())
     if hasattr(type(thing), "named_parameters"):
         thing = type(thing)
     owner = getattr(thing, "__module__", None) or getattr(thing, "__objclass__", type(thing)).__module__
-    if (
-        callable(thing)
-        and hasattr(thing, "__name__")
-        and (owner.split(".")[0] == "torch" or _is_method(thing))
-    ):
+    is_method = inspect.isbuiltin(thing) and is_tensor(thing.__self__)
+    if callable(thing) and hasattr(thing, "__name__") and (owner.split(".")[0] == "torch" or is_method):
         thing = thing.__name__
     if isinstance(thing, str):
         thing = _named(thing)
@@ -120,19 +116,14 @@ def _resolve(thing: Any) -> Any:
     return thing
 
 
-def _is_method(thing: Any) -> bool:
-    return inspect.isbuiltin(thing) and is_tensor(thing.__self__)
-
-
 def _named(name: str) -> Any:
     torch: Any = sys.modules["tinytorch"]
     if name == "backward":
         return engine.backward
     places = [torch, torch.nn.functional, torch.Tensor, torch.nn, torch.optim, torch.linalg, torch.fft]
-    known = {
-        key: value for place in reversed(places) for key, value in vars(place).items() if callable(value)
-    }
-    known = {op.name: op for op in _every_op()} | known
+    known = {op.name: op for op in _every_op()}
+    for place in reversed(places):
+        known |= {key: value for key, value in vars(place).items() if callable(value)}
     last = name.rpartition(".")[2]
     if last not in known:
         close = difflib.get_close_matches(last, [key for key in known if not key.startswith("_")])
@@ -189,11 +180,10 @@ def _text(thing: Any) -> str:
     try:
         return textwrap.dedent(inspect.getsource(thing)).rstrip()
     except (OSError, TypeError):
-        if inspect.isclass(thing) and (methods := [getattr(m, "__func__", m) for m in vars(thing).values()]):
-            # Python can't find a class that was defined in a notebook, but it can find its methods.
-            bodies = [_text(method) for method in methods if inspect.isfunction(method)]
-            if bodies:
-                return f"class {thing.__name__}:\n" + textwrap.indent("\n\n".join(bodies), "    ")
+        # Python can't find a class that was defined in a notebook, but it can find its methods.
+        members = [getattr(m, "__func__", m) for m in vars(thing).values()] if inspect.isclass(thing) else []
+        if bodies := [_text(member) for member in members if inspect.isfunction(member)]:
+            return f"class {thing.__name__}:\n" + textwrap.indent("\n\n".join(bodies), "    ")
         raise ValueError(f"Python has no source text for {thing.__name__}.") from None
 
 
@@ -210,9 +200,7 @@ def _coloured_lines(code: str) -> list[list[tuple[str, str]]]:
 
     lines: list[list[tuple[str, str]]] = [[]]
     for token, text in PythonLexer(ensurenl=False).get_tokens(code):
-        colour = next(
-            (colour for kind, colour in _COLOURS.items() if str(token).startswith(kind)), palette.INK
-        )
+        colour = next((ink for kind, ink in _COLOURS.items() if str(token).startswith(kind)), palette.INK)
         for number, piece in enumerate(text.split("\n")):
             if number:
                 lines.append([])
@@ -244,12 +232,8 @@ def _draw(sections: Sequence[_Section]) -> Svg:
         for row, line in enumerate(lines):
             x = 8
             for colour, text in line:
-                svg.text(
-                    x + text_width(text) - text_width(text.lstrip()),
-                    y + 15 + 18 * row,
-                    text.strip(),
-                    fill=colour,
-                )
+                start = x + text_width(text) - text_width(text.lstrip())
+                svg.text(start, y + 15 + 18 * row, text.strip(), fill=colour)
                 x += text_width(text)
         y += 18 * len(lines) + 28
     return svg
