@@ -8,7 +8,7 @@ from typing import Any
 from . import _palette as palette
 from ._grading import view
 from ._picture import Picture
-from ._svg import Svg, shorten
+from ._svg import Svg, shorten, text_width
 from ._values import format_shape, is_tinytorch
 
 MOST_RANKS = 8
@@ -23,17 +23,13 @@ def shards(layout: Any = None, /, **named: Any) -> Picture:
     Each argument is a tensor on a mesh, or a `distributed.Layout`, which a rank can return to the
     notebook. The last dimension runs across, and the sharded or first one down. Up to 8 ranks are shown.
     """
-    layouts = {
-        name: _as_layout(each)
-        for name, each in (({"tensor": layout} if layout is not None else {}) | named).items()
-    }
+    given = ({} if layout is None else {"tensor": layout}) | named
+    layouts = {name: _as_layout(each) for name, each in given.items()}
     if not layouts:
         raise TypeError("There is nothing to draw. Pass a layout: viz.shards(w=distributed.layout(w)).")
     svg, descriptions = Svg(), []
     names = [shorten(name, 24) for name in layouts]
-    left = 20 + max(
-        Svg().text(0, 0, text, bold=True) for text in [*names, *map(_placements, layouts.values())]
-    )
+    left = 20 + max(map(text_width, [*names, *map(_placements, layouts.values())]))
     y = 26.0
     for name, each in zip(names, layouts.values()):
         ranks = math.prod(each.mesh_shape)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import numbers
 import struct
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
@@ -173,10 +174,8 @@ def bits(value: Any, *dtype: Any) -> Picture:
 
 def _parsed(text: str) -> float:
     for kind in (int, float):
-        try:
+        with suppress(ValueError):
             return kind(text)
-        except ValueError:
-            continue
     raise ValueError(f"Can't read {shorten(text, 40)!r} as a number. Try 0.1, -300, 1e-8, inf or nan.")
 
 

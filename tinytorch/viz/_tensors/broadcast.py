@@ -49,10 +49,6 @@ def _operand(value: Any) -> tuple[Shape, Any]:
     return shape, tensor
 
 
-def _columns(a: Shape, b: Shape) -> list[Column]:
-    return list(itertools.zip_longest(reversed(a), reversed(b)))[::-1]
-
-
 def _outcome(column: Column) -> tuple[int | None, str]:
     """The size of one dimension of the result (None if the sizes clash), and why."""
     a, b = (1 if size is None else size for size in column)
@@ -122,7 +118,7 @@ def broadcast(a: Any, b: Any) -> Picture:
     """
     operands = [_operand(a), _operand(b)]
     shapes = [shape for shape, _ in operands]
-    columns = _columns(*shapes)
+    columns: list[Column] = list(itertools.zip_longest(reversed(shapes[0]), reversed(shapes[1])))[::-1]
     failure = _failure(columns)
     result = tuple(_outcome(column)[0] or 0 for column in columns)
     grids = [
@@ -134,10 +130,8 @@ def broadcast(a: Any, b: Any) -> Picture:
         verdict += " Dashed cells are repeats: they take no memory."
     ink = palette.shade(palette.RED) if failure else palette.INK
     drawing = stack([_draw_table(shapes, columns), flow(grids, gap=40), prose(verdict, ink)], gap=18)
-    return drawing.picture(
-        f"Broadcasting a, of shape {format_shape(shapes[0])}, with b, of shape {format_shape(shapes[1])}. "
-        + verdict
-    )
+    first, second = map(format_shape, shapes)
+    return drawing.picture(f"Broadcasting a, of shape {first}, with b, of shape {second}. {verdict}")
 
 
 def _parsed(text: str) -> Shape:

@@ -44,17 +44,6 @@ def shown_positions(shape: Sequence[int]) -> list[Positions]:
     return leading + [_thinned(size, limit) for size, limit in zip(shape[-4:], _LIMITS[min(len(shape), 4)])]
 
 
-def entries(tensor: Any) -> dict[Index, Any]:
-    """The entries that get drawn, as Python numbers by index. Only these are read."""
-    if tensor.numel() == 0:
-        return {}
-    kept = [[place for place in places if place is not None] for places in shown_positions(tensor.shape)]
-    for dim, places in enumerate(kept):
-        if len(places) < tensor.shape[dim]:
-            tensor = tensor[(slice(None),) * dim + (places,)]
-    return dict(zip(itertools.product(*kept), tensor.reshape(-1).tolist()))
-
-
 def written(number: Any) -> str:
     """A number for a cell. A whole float keeps its point, as when a tensor prints."""
     text = format_number(number)
@@ -62,8 +51,14 @@ def written(number: Any) -> str:
 
 
 def cell_texts(tensor: Any) -> dict[Index, str]:
-    """What each drawn cell of `tensor` says."""
-    return {index: written(number) for index, number in entries(tensor).items()}
+    """What each drawn cell of `tensor` says. Only these entries are read."""
+    if tensor.numel() == 0:
+        return {}
+    kept = [[place for place in places if place is not None] for places in shown_positions(tensor.shape)]
+    for dim, places in enumerate(kept):
+        if len(places) < tensor.shape[dim]:
+            tensor = tensor[(slice(None),) * dim + (places,)]
+    return dict(zip(itertools.product(*kept), map(written, tensor.reshape(-1).tolist())))
 
 
 def draw_cell(svg: Svg, x: float, y: float, width: float, text: str, look: Look, size: float = 13) -> None:

@@ -38,17 +38,17 @@ def _operand(name: str, kind: str) -> Any:
     return tinytorch.ones((1,) if kind == "tensor" else (), dtype=named(name))
 
 
-def _result(a: str, symbol: str, b: str, kind: str) -> str | None:
-    """The dtype of the result, or None where PyTorch would use complex32, which is not one of the 12."""
+def _result(a: str, symbol: str, b: str, kind: str) -> str:
+    """The dtype of the result. It may be PyTorch's complex32, which is not one of the 12."""
     if a == "float16" and b in dtypes.COMPLEX and kind != "tensor":
-        return None
+        return "complex32"
     return dtype_name(_OPERATORS[symbol](_operand(a, "tensor"), _operand(b, kind)))
 
 
 def _reason(a: str, symbol: str, b: str, kind: str) -> str:
     result = _result(a, symbol, b, kind)
     higher = _FAMILIES[max(_family(a), _family(b))]
-    if result is None:
+    if result == "complex32":
         return "PyTorch gives its experimental complex32 here, which tinytorch does not have."
     if _family(result) > max(_family(a), _family(b)):
         return "True division always gives a float, so two whole numbers give the default one."
@@ -84,7 +84,7 @@ def _draw_table(symbol: str, kind: str, chosen: tuple[str, str] | None) -> Svg:
         y = top + down * CELL_HEIGHT
         svg.text(left - 6, y + CELL_HEIGHT / 2, a, size=11, bold=True, anchor="end")
         for across, b in enumerate(columns):
-            result = _result(a, symbol, b, kind) or "complex32"
+            result = _result(a, symbol, b, kind)
             look = Look(_COLOURS[_family(result)], marked=(a, b) == chosen)
             draw_cell(svg, left + across * _CELL_WIDTH, y, _CELL_WIDTH, result, look, size=9.8)
     return svg
@@ -97,14 +97,13 @@ def promotion() -> Picture:
         "The dtype of a + b. The higher family wins: bool < integer < floating < complex. "
         "In one family, the result is the smallest dtype that holds both."
     )
-    return stack([_draw_table("+", "tensor", None), prose(rule)]).picture(
-        f"A table of 12 by 12 dtypes. {rule}"
-    )
+    drawing = stack([_draw_table("+", "tensor", None), prose(rule)])
+    return drawing.picture(f"A table of 12 by 12 dtypes. {rule}")
 
 
 def _draw_choice(a: str, symbol: str, b: str, kind: str) -> Picture:
     right = repr(_operand(b, kind)) if kind == "Python number" else f"{b} {kind}"
-    equation = f"{a} tensor {symbol} {right} → {_result(a, symbol, b, kind) or 'complex32'}"
+    equation = f"{a} tensor {symbol} {right} → {_result(a, symbol, b, kind)}"
     reason = _reason(a, symbol, b, kind)
     heading = Svg()
     heading.text(0, 9, equation, size=16, bold=True)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-from dataclasses import dataclass
 from typing import Any
 
 from .. import _palette as palette
@@ -30,30 +29,17 @@ MOST_SLOTS = 24
 _MOST_VISITS = 20_000  # bounds the search for the elements in the drawn slots
 
 
-@dataclass(frozen=True)
 class _Reader:
     """A tensor, as one way of reading a stretch of memory."""
 
-    name: str
-    tensor: Any
-    colour: str
-
-    @property
-    def device(self) -> str:
-        return str(self.tensor.device)  # by name, as the tensors may come from both libraries
-
-    @property
-    def start(self) -> int:
-        return int(self.tensor.untyped_storage().data_ptr())
-
-    @property
-    def end(self) -> int:
-        return self.start + int(self.tensor.untyped_storage().nbytes())
-
-    @property
-    def layout(self) -> str:
-        order = "contiguous" if self.tensor.is_contiguous() else "not contiguous"
-        return f"stride {format_shape(self.tensor.stride())}, offset {self.tensor.storage_offset()}, {order}"
+    def __init__(self, name: str, tensor: Any, colour: str) -> None:
+        self.name, self.tensor, self.colour = name, tensor, colour
+        self.device = str(tensor.device)  # by name, as the tensors may come from both libraries
+        self.start = tensor.untyped_storage().data_ptr()
+        self.end = self.start + tensor.untyped_storage().nbytes()
+        self.shape = f"shape {format_shape(tensor.shape)}"
+        self.layout = f"stride {format_shape(tensor.stride())}, offset {tensor.storage_offset()}"
+        self.order = "contiguous" if tensor.is_contiguous() else "not contiguous"
 
 
 def _blocks(readers: list[_Reader]) -> list[list[_Reader]]:
@@ -66,9 +52,8 @@ def _blocks(readers: list[_Reader]) -> list[list[_Reader]]:
         else:
             blocks.append([reader])
     # Addresses change from run to run, so go back to the order of the call.
-    place = {id(reader): position for position, reader in enumerate(readers)}
-    blocks = [sorted(block, key=lambda reader: place[id(reader)]) for block in blocks]
-    return sorted(blocks, key=lambda block: place[id(block[0])])
+    blocks = [sorted(block, key=readers.index) for block in blocks]
+    return sorted(blocks, key=lambda block: readers.index(block[0]))
 
 
 def _slot_values(block: list[_Reader], start: int, count: int) -> list[str]:
@@ -101,13 +86,10 @@ def _slot_labels(reader: _Reader, start: int, size: int, count: int) -> dict[int
     return labels
 
 
-def _listed(names: list[str]) -> str:
-    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
-
-
 def _heading(letter: str, block: list[_Reader]) -> str:
-    names = _listed([reader.name for reader in block])
-    return f"Memory {letter}: " + (f"shared by {names}" if len(block) > 1 else f"used by {names} alone")
+    *others, last = (reader.name for reader in block)
+    users = f"shared by {', '.join(others)} and {last}" if others else f"used by {last} alone"
+    return f"Memory {letter}: {users}"
 
 
 def _draw_block(letter: str, block: list[_Reader]) -> Svg:
@@ -130,12 +112,11 @@ def _draw_block(letter: str, block: list[_Reader]) -> Svg:
         draw_cell(svg, left + slot * width, 16, width, value, Look(palette.GREY))
     for line, (reader, row) in enumerate(zip(block, labels), start=1):
         y = 20 + line * CELL_HEIGHT
-        svg.text(left - 8, y + CELL_HEIGHT / 2, reader.name, anchor="end")
+        middle = y + CELL_HEIGHT / 2
+        svg.text(left - 8, middle, reader.name, anchor="end")
         if not row and reader.tensor.numel():
             first = (reader.tensor.data_ptr() - start) // size
-            svg.text(
-                left + 2, y + CELL_HEIGHT / 2, f"starts further on, at slot {first:,}", fill=palette.MUTED
-            )
+            svg.text(left + 2, middle, f"starts further on, at slot {first:,}", fill=palette.MUTED)
         for slot, label in row.items():
             draw_cell(svg, left + slot * width, y, width, label, Look(reader.colour), size=11)
 
@@ -148,11 +129,8 @@ def _draw_block(letter: str, block: list[_Reader]) -> Svg:
 
 
 def _draw_reader(reader: _Reader, letter: str) -> Svg:
-    tensor = reader.tensor
-    layout, _, order = reader.layout.rpartition(", ")
-    details = [f"shape {format_shape(tensor.shape)}", layout, f"{order}, in memory {letter}"]
-    body = draw_cells(tensor.shape, cell_texts(tensor), painted(Look(reader.colour)))
-    return titled(reader.name, details, body)
+    body = draw_cells(reader.tensor.shape, cell_texts(reader.tensor), painted(Look(reader.colour)))
+    return titled(reader.name, [reader.shape, reader.layout, f"{reader.order}, in memory {letter}"], body)
 
 
 @view
@@ -165,12 +143,12 @@ def storage(*tensors: Any, **named: Any) -> Picture:
     pairs = named_tensors("storage", tensors, named)
     readers = [_Reader(name, tensor, colour) for (name, tensor), colour in zip(pairs, palette.SERIES)]
     blocks = dict(zip("ABCDEFGH", _blocks(readers)))
-    letters = {id(reader): letter for letter, block in blocks.items() for reader in block}
+    letters = {reader: letter for letter, block in blocks.items() for reader in block}
     drawings = [
-        flow(_draw_reader(reader, letters[id(reader)]) for reader in readers),
+        flow(_draw_reader(reader, letters[reader]) for reader in readers),
         flow((_draw_block(letter, block) for letter, block in blocks.items()), gap=40),
         prose("Under each value is the index by which a tensor reaches that slot.", palette.MUTED),
     ]
     sentences = [_heading(letter, block) for letter, block in blocks.items()]
-    sentences += [f"{each.name}: shape {format_shape(each.tensor.shape)}, {each.layout}" for each in readers]
+    sentences += [f"{each.name}: {each.shape}, {each.layout}, {each.order}" for each in readers]
     return stack(drawings, gap=20).picture(". ".join(sentences) + ".")
