@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -19,31 +19,25 @@ _RESOLUTION = 160
 _POINTS_AT_ONCE = 2**15  # so that a wide model's layers stay small, however many points there are
 
 
-def _classifier(model: Any, points: Any) -> Callable[[np.ndarray], np.ndarray]:
-    """`model` as a function from an array of points to an array of scores, one row each."""
+def _scores(model: Any, points: Any, places: np.ndarray) -> np.ndarray:
+    """A row of scores for each of `places`, which the model gets in the form of its weights or `points`."""
     weights = list(model.parameters()) if hasattr(model, "parameters") else []
-    like = next((tensor for tensor in [*weights, points] if is_tensor(tensor)), None)
+    like = next(filter(is_tensor, [*weights, points]), None)
     library = library_of(like)
-    options = {"dtype": library.float32}
-    if like is not None:
-        options = {
-            "dtype": like.dtype if like.is_floating_point() else library.float32,
-            "device": like.device,
-        }
-
-    def scores(array: np.ndarray) -> np.ndarray:
+    dtype = like.dtype if like is not None and like.is_floating_point() else library.float32
+    scores = []
+    for start in range(0, len(places), _POINTS_AT_ONCE):
+        part = places[start : start + _POINTS_AT_ONCE]
         with observing(model, library):
-            output = real_array(model(library.tensor(array, **options)), "the model's output")
-        if output.ndim not in (1, 2) or len(output) != len(array):
+            given = library.tensor(part, dtype=dtype, device=getattr(like, "device", None))
+            output = real_array(model(given), "the model's output")
+        if output.ndim not in (1, 2) or len(output) != len(part):
             raise ValueError(
-                f"For {len(array)} points the model must return scores of shape ({len(array)}, classes) or "
-                f"({len(array)},), but it returned {output.shape}."
+                f"For {len(part)} points the model must return scores of shape ({len(part)}, classes) or "
+                f"({len(part)},), but it returned {output.shape}."
             )
-        return output.reshape(len(array), -1)
-
-    return lambda array: np.concatenate(
-        [scores(array[start : start + _POINTS_AT_ONCE]) for start in range(0, len(array), _POINTS_AT_ONCE)]
-    )
+        scores.append(output.reshape(len(part), -1))
+    return np.concatenate(scores)
 
 
 def _per_class(scores: np.ndarray) -> np.ndarray:
@@ -120,7 +114,7 @@ def decision_boundary(
     if features is not None and len(features) != 2:
         raise ValueError(f"`features` names the two axes, but it has {len(features)} names.")
     plane = np.stack(np.meshgrid(_axis(xy[:, 0]), _axis(xy[:, 1])), axis=-1)
-    scores = _per_class(_classifier(model, points)(np.concatenate([xy, plane.reshape(-1, 2)])))
+    scores = _per_class(_scores(model, points, np.concatenate([xy, plane.reshape(-1, 2)])))
     names = class_names(classes, max(truth.max() + 1, scores.shape[1]), len(palette.SERIES))
     names = names if classes is not None else [f"class {name}" for name in names]
     wrong = scores[: len(xy)].argmax(axis=1) != truth

@@ -9,13 +9,11 @@ from typing import Any
 
 def require_module(model: Any, view: str) -> None:
     """Refuse anything but an ``nn.Module`` of either library."""
-    if isinstance(model, type) or not hasattr(model, "named_parameters"):
-        got = (
-            f"the class {model.__name__}: create one first"
-            if isinstance(model, type)
-            else type(model).__name__
-        )
-        raise TypeError(f"viz.{view} needs an nn.Module, but got {got}.")
+    wanted = f"viz.{view} needs an nn.Module"
+    if isinstance(model, type):
+        raise TypeError(f"{wanted}, but got the class {model.__name__}: create one first.")
+    if not hasattr(model, "named_parameters"):
+        raise TypeError(f"{wanted}, but got {type(model).__name__}.")
 
 
 def hidden_layers(model: Any) -> list[tuple[str, Any]]:

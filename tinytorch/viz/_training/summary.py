@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from typing import Any
 
 from .. import _palette as palette
@@ -15,47 +14,33 @@ from .models import hidden_layers, observing, require_module
 
 MOST_ROWS = 60
 _ROW_HEIGHT = 23
-
-
-@dataclass
-class _Run:
-    """What one forward pass showed, by the id of each module."""
-
-    inputs: dict[int, str] = field(default_factory=dict)
-    outputs: dict[int, str] = field(default_factory=dict)
-    unfinished: list[int] = field(default_factory=list)  # outermost first
-    error: Exception | None = None
-
-    def enter(self, module: Any, inputs: Any) -> None:
-        self.inputs.setdefault(id(module), _shapes(inputs))
-        self.unfinished.append(id(module))
-
-    def leave(self, module: Any, inputs: Any, output: Any) -> None:
-        self.outputs.setdefault(id(module), _shapes(output))
-        self.unfinished.pop()
-
-    def shapes(self, module: Any) -> list[str]:
-        missing = "✗ fails" if id(module) in self.unfinished else "-"
-        return [
-            shorten(self.inputs.get(id(module), "-"), 24),
-            shorten(self.outputs.get(id(module), missing), 24),
-        ]
+_FAILS = "✗ fails"
 
 
 def _shapes(value: Any) -> str:
-    return " ".join(format_shape(tensor.shape) for tensor in tensors_in(value))
+    return shorten(" ".join(format_shape(tensor.shape) for tensor in tensors_in(value)), 24)
 
 
-def _run(model: Any, inputs: tuple[Any, ...]) -> _Run:
-    example = next(filter(is_tensor, [*inputs, *model.parameters()]), None)
-    run = _Run()
-    torch = library_of(example)
-    with watching(model.modules(), torch, run.enter, run.leave), observing(model, torch):
+def _run(model: Any, inputs: tuple[Any, ...]) -> tuple[dict[int, list[str]], str]:
+    """The shapes of each module's first input and output, by the module's id; and the error, if any."""
+    shapes = {id(module): ["-", "-"] for module in model.modules()}
+
+    def enter(module: Any, given: Any) -> None:
+        if shapes[id(module)][0] == "-":
+            shapes[id(module)] = [_shapes(given), _FAILS]  # unless it returns
+
+    def leave(module: Any, given: Any, output: Any) -> None:
+        if shapes[id(module)][1] == _FAILS:
+            shapes[id(module)][1] = _shapes(output)
+
+    torch = library_of(next(filter(is_tensor, [*inputs, *model.parameters()]), None))
+    with watching(model.modules(), torch, enter, leave), observing(model, torch):
         try:
             model(*inputs)
         except Exception as error:  # the table then shows how far the input got
-            run.error = error
-    return run
+            first_line = str(error).partition("\n")[0]
+            return shapes, f"The forward pass fails with {type(error).__name__}: {shorten(first_line, 300)} "
+    return shapes, ""
 
 
 def _listed(model: Any) -> tuple[list[tuple[str, Any]], str]:
@@ -72,14 +57,14 @@ def _count(parameters: Any) -> int:
     return sum(parameter.numel() for parameter in parameters)
 
 
-def _row(name: str, module: Any, run: _Run | None) -> list[str]:
+def _row(name: str, module: Any, shapes: list[str]) -> list[str]:
     parameters = list(module.parameters())
     own = " ".join(format_shape(parameter.shape) for parameter in module.parameters(recurse=False))
     frozen = parameters and not any(parameter.requires_grad for parameter in parameters)
     return [
         shorten("  " * name.count(".") + name.rpartition(".")[2], 28),
         shorten(type(module).__name__, 26),
-        *(run.shapes(module) if run else []),
+        *shapes,
         shorten(own, 28),
         ("frozen " if frozen else "") + f"{_count(parameters):,}",
     ]
@@ -111,7 +96,7 @@ def _draw_table(svg: Svg, top: float, rows: list[list[str]]) -> None:
     widths = [max(map(text_width, column)) + 20 for column in zip(*rows)]
     for number, row in enumerate(rows):
         y, x = top + number * _ROW_HEIGHT, 8.0
-        fill = palette.tint(palette.RED) if "✗ fails" in row else palette.PANEL if number % 2 else "none"
+        fill = palette.tint(palette.RED) if _FAILS in row else palette.PANEL if number % 2 else "none"
         svg.rect(0, y, sum(widths), _ROW_HEIGHT, fill=fill, stroke=None)
         for text, width in zip(row[:-1], widths):
             svg.text(x, y + _ROW_HEIGHT / 2, text, bold=number == 0)
@@ -129,13 +114,11 @@ def summary(model: Any, *inputs: Any) -> Picture:
     layers. Past 60 rows, the deepest levels are left out. Layers kept in a plain list are pointed out.
     """
     require_module(model, "summary")
-    run = _run(model, inputs) if inputs else None
-    layers, note = _listed(model)
-    heading = ["layer", "type", *(["input", "output"] if run else []), "parameter shapes", "count"]
-    rows = [_row(name, module, run) for name, module in layers]
-    if run and run.error is not None:
-        first_line = str(run.error).partition("\n")[0]
-        note = f"The forward pass fails with {type(run.error).__name__}: {shorten(first_line, 300)} {note}"
+    shapes, failure = _run(model, inputs) if inputs else ({}, "")
+    layers, left_out = _listed(model)
+    heading = ["layer", "type", *(["input", "output"] if inputs else []), "parameter shapes", "count"]
+    rows = [_row(name, module, shapes.get(id(module), [])) for name, module in layers]
+    note = failure + left_out
     svg = Svg()
     svg.text(0, 9, _totals(model), size=14, bold=True, mono=False)
     _draw_table(svg, 26, [heading, *rows])
