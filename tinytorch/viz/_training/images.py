@@ -62,16 +62,14 @@ def _extremes(values: np.ndarray) -> tuple[float, float]:
     return min(ends, default=0.0), max(ends, default=0.0)
 
 
-def _colours(values: np.ndarray, sequential: str) -> dict[str, Any]:
+def _colours(low: float, high: float, sequential: str) -> dict[str, Any]:
     """One scale for all panels. Values of both signs get a scale that is white at zero."""
-    low, high = _extremes(values)
     if low < 0 < high:
         return {"cmap": "RdBu_r", "vmin": -max(-low, high), "vmax": max(-low, high)}
     return {"cmap": sequential, "vmin": low, "vmax": high}
 
 
-def _range(values: np.ndarray) -> str:
-    low, high = _extremes(values)
+def _range(low: float, high: float) -> str:
     return f"values from {format_number(low, 3)} to {format_number(high, 3)}."
 
 
@@ -80,7 +78,9 @@ def _extent(rows: int, columns: int) -> tuple[float, float, float, float]:
     return -0.5, columns - 0.5, rows - 0.5, -0.5
 
 
-def _panels(drawn: Any, count: int, columns: int) -> list[Any]:
+def _panels(drawn: Any, count: int, columns: int, heading: str) -> list[Any]:
+    if heading:
+        drawn.suptitle(label(heading), fontsize=11)
     return [drawn.add_subplot(math.ceil(count / columns), columns, place + 1) for place in range(count)]
 
 
@@ -110,10 +110,10 @@ def images(
     if columns is not None and columns < 1:
         raise ValueError(f"`columns` must be at least 1, but got {columns}.")
     captions = _names(titles, total, "titles")
-    measured, style = _range(pixels), {} if in_colour else _colours(pixels, "gray_r")
+    (low, high), (tall, wide) = _extremes(pixels), pixels.shape[-2:]
+    measured, style = _range(low, high), {} if in_colour else _colours(low, high, "gray_r")
     columns = min(columns or 8, len(pixels))
     side = min(2.6, 7.4 / columns)
-    (low, high), (tall, wide) = _extremes(pixels), pixels.shape[-2:]
     pixels = _shrunk(pixels, side)
     if in_colour:
         if low < 0 or high > 1:
@@ -124,7 +124,7 @@ def images(
     height = math.ceil(len(pixels) / columns) * row_height + (0.4 if heading else 0.1)
 
     with figure(max(side * columns + 0.7, 3.6), height) as drawn:
-        panels = _panels(drawn, len(pixels), columns)
+        panels = _panels(drawn, len(pixels), columns, heading)
         for place, axes in enumerate(panels):
             image = axes.imshow(pixels[place], extent=_extent(tall, wide), **style)
             axes.set(xticks=[], yticks=[])
@@ -133,8 +133,6 @@ def images(
                 axes.set_title(label(captions[place], max(4, int(side * 14))), fontsize=8, pad=3)
         if style.get("cmap") == "RdBu_r":
             drawn.colorbar(image, ax=panels, aspect=12 * height, pad=0.02)
-        if heading:
-            drawn.suptitle(label(heading), fontsize=11)
         measured += f" Captions: {', '.join(map(str, captions[: len(pixels)]))}." if captions else ""
         subject = f"{heading or 'Images'}: {len(pixels)} of {tall} by {wide} pixels."
         return finished(drawn, subject, measured, photograph=in_colour)
@@ -173,10 +171,11 @@ def heatmap(
     per_row = 1 if len(maps) == 1 else 2 if len(maps) <= 4 else 4
     side = {1: 4.2, 2: 3.6, 4: 1.9}[per_row]
     heading = _heading(title, len(maps), total)
-    cells, style = _shrunk(maps, side), _colours(maps, "Blues")
+    low, high = _extremes(maps)
+    cells, style = _shrunk(maps, side), _colours(low, high, "Blues")
 
     with figure(side * per_row + 0.9, side * math.ceil(len(maps) / per_row) + 0.3) as drawn:
-        panels = _panels(drawn, len(maps), per_row)
+        panels = _panels(drawn, len(maps), per_row, heading)
         for place, axes in enumerate(panels):
             image = axes.imshow(cells[place], aspect="auto", extent=_extent(*maps.shape[1:]), **style)
             _tick(axes.xaxis, across, maps.shape[2], side - 0.6)
@@ -184,10 +183,8 @@ def heatmap(
             axes.set(xlabel=label(xlabel, int(side * 11)), ylabel=label(ylabel, int(side * 11)))
             axes.set_title(label(captions[place] if captions else None, int(side * 11)), fontsize=10)
         drawn.colorbar(image, ax=panels, aspect=30, pad=0.02)
-        if heading:
-            drawn.suptitle(label(heading), fontsize=11)
         subject = f"{heading or 'Heat map'}: {len(maps)} of {maps.shape[1]} rows by {maps.shape[2]} columns."
-        return finished(drawn, subject, _range(maps))
+        return finished(drawn, subject, _range(low, high))
 
 
 def _commonest_mistakes(counts: np.ndarray, names: list[str]) -> str:
