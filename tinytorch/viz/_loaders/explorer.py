@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -79,9 +80,7 @@ def loader_explorer(
 
 
 def make_controls(size: int) -> dict[str, Any]:
-    def number(value: int, low: int, high: int) -> Any:
-        return widgets.BoundedIntText(value, min=low, max=high)
-
+    number = widgets.BoundedIntText  # takes its value, its least and its greatest
     controls = {
         "batch_size": widgets.IntSlider(min(16, size), min=1, max=min(size, 256)),
         "shuffle": widgets.Checkbox(indent=False),
@@ -101,7 +100,7 @@ def make_controls(size: int) -> dict[str, Any]:
         control.description, control.style.description_width = name, "initial"
         control.layout.width = "260px" if name in ("batch_size", "indices") else "max-content"
         control.layout.margin = "2px 12px 2px 0"
-        if isinstance(control, widgets.BoundedIntText):
+        if isinstance(control, number):
             control.layout.width = f"{80 + 7 * len(name)}px"
     return controls
 
@@ -113,11 +112,10 @@ def write_call(values: dict[str, Any]) -> list[str]:
     arguments = ["dataset", f"batch_size={values['batch_size']}"]
     if name == "WeightedRandomSampler":
         lines.append("weights = 1 / torch.bincount(labels)[labels]  # the rarer the class, the heavier")
-    if name != "None" or values["batch_sampler"]:
-        made = (
-            f"{name}({SAMPLERS[name].format(**values)})" if name != "None" else "SequentialSampler(dataset)"
-        )
-        lines.append(f"sampler = {made}")
+    if name != "None":
+        lines.append(f"sampler = {name}({SAMPLERS[name].format(**values)})")
+    elif values["batch_sampler"]:
+        lines.append("sampler = SequentialSampler(dataset)")
     if name == "DistributedSampler":
         lines.append(f"sampler.set_epoch({values['epoch']})")
     if values["batch_sampler"]:
@@ -174,18 +172,13 @@ def draw_call(values: dict[str, Any], labels: Labels, cut: bool) -> Picture:
         loader, epoch = run_call(code, labels, values["epoch"])
     except (ValueError, RuntimeError, AssertionError) as error:
         words = f"{type(error).__name__}: {error}"
-        svg.text(
-            0, y + 19, "This call raises an error", bold=True, mono=False, fill=palette.shade(palette.RED)
-        )
+        ink = palette.shade(palette.RED)
+        svg.text(0, y + 19, "This call raises an error", bold=True, mono=False, fill=ink)
         svg.paragraph(0, y + 32, words, columns=110, fill=palette.INK)
     else:
         notes = [f"{name}: {OTHER_OPTIONS[name][1]}" for name in changed_options(values)]
         notes += [f"Only the first {MAX_SAMPLES:,} samples are explored."] * cut
         y = svg.paragraph(0, y + 6, "\n".join(notes), columns=120)
         words = draw_epoch(svg, y + 6, epoch, labels, loader.num_workers if loader.in_order else 0)
-    return svg.picture(f"{words} The call: {'; '.join(' '.join(part.split()) for part in statements(code))}")
-
-
-def statements(code: str) -> list[str]:
-    """The code's statements, each on one line and without comments."""
-    return [line.partition("  # ")[0] for line in code.replace(",\n", ", ").splitlines()]
+    statements = (line.partition("  # ")[0] for line in re.sub(r",\n +", ", ", code).splitlines())
+    return svg.picture(f"{words} The call: {'; '.join(statements)}")

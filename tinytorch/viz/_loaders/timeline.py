@@ -13,20 +13,10 @@ from ..._base.browser import IN_BROWSER, desktop_only
 from .. import _palette as palette
 from .._grading import view
 from .._picture import Picture, figure, from_figure
+from .explorer import OTHER_OPTIONS
 from .reading import library_of, random_state_kept
 
 MAX_BATCHES = 200
-COPIED_OPTIONS = [
-    "num_workers",
-    "pin_memory",
-    "timeout",
-    "worker_init_fn",
-    "multiprocessing_context",
-    "generator",
-    "prefetch_factor",
-    "persistent_workers",
-    "in_order",
-]
 LOADING = {"facecolor": palette.tint(palette.ORANGE, 0.6), "edgecolor": palette.shade(palette.ORANGE)}
 WAITING = {"facecolor": palette.PAPER, "edgecolor": palette.RED, "hatch": "////"}
 TRAINING = {"facecolor": palette.BLUE, "edgecolor": palette.PAPER}
@@ -151,7 +141,7 @@ def measure(loader: Any, train: Callable[[Any], object], batches: int, epochs: i
     fetcher = Fetcher(loader.dataset, loader.collate_fn, batched, loader.drop_last)
     dataset = timed(torch.__name__, fetcher, loader.batch_size)
     tasks = None if fetcher.is_stream else loader.batch_sampler if batched else loader.sampler
-    options = {name: getattr(loader, name) for name in COPIED_OPTIONS}
+    options = {name: getattr(loader, name) for name in [*OTHER_OPTIONS, "generator"] if name != "collate_fn"}
     twin = torch.utils.data.DataLoader(dataset, None, sampler=tasks, collate_fn=unchanged, **options)
     run = []
     with random_state_kept(torch, loader):
@@ -185,11 +175,10 @@ def draw_run(panel: Any, loader: Any, run: list[Batch], longest: float) -> None:
             panel.text(500 * (start + end), lane, number, ha="center", va="center", size=8, color=ink)
 
     for number, batch in enumerate(run):
-        if batch.worker is not None:
+        lane = 0 if batch.worker is None else batch.worker + 1
+        if lane:
             bar(0, batch.asked, batch.received, WAITING)
-        bar(
-            0 if batch.worker is None else batch.worker + 1, batch.load_start, batch.load_end, LOADING, number
-        )
+        bar(lane, batch.load_start, batch.load_end, LOADING, number)
         bar(0, batch.received, batch.trained, TRAINING, number)
     total = run[-1].trained
     share = sum(batch.received - batch.asked for batch in run) / total
