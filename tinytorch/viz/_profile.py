@@ -11,9 +11,10 @@ import numpy as np
 from ..profiler._events import format_bytes, format_time
 from . import _palette as palette
 from ._grading import view
+from ._graphs.boxes import count
 from ._picture import Picture, figure, plain
 from ._svg import Svg, message, shorten
-from ._training.charts import finished
+from ._training.charts import finished, label
 
 TABLE_ROWS = 10  # the ops that took longest; the others share one more row
 TIMELINE_BARS = 1000  # in each lane; past this, bars that would share a pixel merge
@@ -54,10 +55,8 @@ def draw_table(axes: Any, events: list[Any]) -> str:
     rows = sorted(groups.items(), key=lambda pair: -total(pair[1]))
     if rest := rows[TABLE_ROWS:]:
         rows[TABLE_ROWS:] = [((f"{len(rest)} others", "region"), [e for _, group in rest for e in group])]
-    everything, longest = (
-        sum(total(group) for _, group in rows) or 1,
-        max(total(group) for _, group in rows) or 1,
-    )
+    times = [total(group) for _, group in rows]
+    everything, longest = sum(times) or 1, max(times) or 1
     columns = (1.17, 1.42, 1.6, 1.85)
     for x, heading in zip(columns, ("share", "time", "calls", "moved")):
         axes.text(x, -1, heading, ha="right", va="center", color=palette.MUTED, fontsize=9)
@@ -68,7 +67,7 @@ def draw_table(axes: Any, events: list[Any]) -> str:
         cells = f"{total(group) / everything:.0%}", format_time(total(group)), f"{len(group):,}"
         for x, cell in zip(columns, (*cells, format_bytes(moved) if moved else "")):
             axes.text(x, y, cell, ha="right", va="center", fontsize=9)
-    axes.set_yticks(range(len(rows)), [plain(shorten(name, 28)) for (name, _), _ in rows], fontsize=9)
+    axes.set_yticks(range(len(rows)), [label(name, 28) for (name, _), _ in rows], fontsize=9)
     axes.set(xlim=(0, columns[-1]), ylim=(len(rows) - 0.4, -1.5), xticks=[])
     axes.spines["bottom"].set_visible(False)
     return ", ".join(f"{shorten(name, 28)} {format_time(total(group))}" for (name, _), group in rows)
@@ -100,7 +99,7 @@ def draw_timeline(axes: Any, lanes: dict[tuple[str, str], list[Any]]) -> None:
             inside_an_op = event.cpu_parent is not None and kind_of(event.cpu_parent) == "op"
             if kind == "op" and not inside_an_op and width / length > 0.012 * (len(event.name) + 1):
                 axes.text(left + width / 2, y, plain(event.name), ha="center", va="center", fontsize=8)
-    axes.set_yticks(range(len(lanes)), [plain(shorten(name, 28)) for _, name in lanes], fontsize=9)
+    axes.set_yticks(range(len(lanes)), [label(name, 28) for _, name in lanes], fontsize=9)
     axes.set(xlim=(0, length), ylim=(len(lanes) - 0.5, -0.5), xlabel="milliseconds")
 
 
@@ -133,11 +132,6 @@ def profile(recording: Any) -> Picture:
         return finished(drawn, "A table and a timeline of ops and transfers.", measured)
 
 
-def describe_ops(events: list[Any]) -> str:
-    count = f"{len(events):,} op{'s' * (len(events) > 1)}"
-    return shorten(f"{count}: {', '.join(dict.fromkeys(event.name for event in events))}", 32)
-
-
 def trace_rows(events: list[Any]) -> list[list[Any]]:
     """Each transfer alone, and each run of ops on one device together."""
     rows: list[list[Any]] = []
@@ -157,13 +151,11 @@ def transfers(recording: Any) -> Picture:
         )
     events = [event for event in events if event.kind != "region"]
     used = ("cpu", *(device for event in events for device in (event.device, event.destination) if device))
-    left = {
-        name: n * (LANE_WIDTH + LANE_GAP) for n, name in enumerate(list(dict.fromkeys(used))[:TRACE_DEVICES])
-    }
+    devices = list(dict.fromkeys(used))[:TRACE_DEVICES]
+    left = {name: n * (LANE_WIDTH + LANE_GAP) for n, name in enumerate(devices)}
     every_row = trace_rows(events)
-    rows = [row for row in every_row if {row[0].device, row[0].destination or "cpu"} <= left.keys()][
-        :TRACE_ROWS
-    ]
+    drawable = [row for row in every_row if {row[0].device, row[0].destination or "cpu"} <= left.keys()]
+    rows = drawable[:TRACE_ROWS]
 
     svg, top = Svg(), 34
     bottom = top + ROW_HEIGHT * len(rows) + 6
@@ -175,13 +167,12 @@ def transfers(recording: Any) -> Picture:
         x = left[first.device] + LANE_WIDTH // 2
         if first.kind == "op":
             svg.rect(x - 120, y - 11, 240, 22, fill=palette.tint(palette.BLUE), stroke=palette.BLUE, rx=4)
-            svg.text(x, y, describe_ops(row), size=12, anchor="middle")
+            names = ", ".join(dict.fromkeys(event.name for event in row))
+            svg.text(x, y, shorten(f"{count(len(row), 'op')}: {names}", 32), size=12, anchor="middle")
             continue
         end, to_host = left[first.destination] + LANE_WIDTH / 2, first.destination == "cpu"
-        colour = palette.RED if to_host else palette.GREEN
-        svg.arrow(
-            x, y + 7, end, y + 7, stroke=colour, stroke_width=2, stroke_dasharray="6 3" if to_host else None
-        )
+        colour, dashes = (palette.RED, "6 3") if to_host else (palette.GREEN, None)
+        svg.arrow(x, y + 7, end, y + 7, stroke=colour, stroke_width=2, stroke_dasharray=dashes)
         words = format_bytes(first.nbytes) + (", and the CPU waits" if to_host else "")
         svg.text((x + end) / 2, y - 3, words, size=12, anchor="middle", fill=palette.shade(colour))
 
@@ -190,12 +181,11 @@ def transfers(recording: Any) -> Picture:
         if event.kind == "transfer":
             copies[event.name].append(event.nbytes)
     totals = [
-        f"{name}: {len(sizes):,} transfer{'s' * (len(sizes) > 1)}, {format_bytes(sum(sizes))}."
+        f"{name}: {count(len(sizes), 'transfer')}, {format_bytes(sum(sizes))}."
         for name, sizes in itertools.islice(copies.items(), 12)
     ]
     summary = " ".join(totals) or "Nothing moved between devices."
-    left_out = (
-        f"{len(every_row) - len(rows):,} more rows are not shown.\n" if len(rows) < len(every_row) else ""
-    )
+    hidden = len(every_row) - len(rows)
+    left_out = f"{hidden:,} more rows are not shown.\n" if hidden else ""
     svg.paragraph(0, bottom + 8, f"{left_out}In all: {summary}", columns=84, fill=palette.INK)
     return svg.picture(f"Work and transfers in order, top to bottom, on {', '.join(left)}. {summary}")

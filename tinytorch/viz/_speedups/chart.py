@@ -43,10 +43,9 @@ def tidy(axes: Any, ticks: int) -> None:
     axes.grid(color=palette.RULE, linewidth=0.5)
 
 
-def plot(axes: Any, sizes: list[int], values: np.ndarray, *, estimated: bool = False, **style: Any) -> None:
+def plot(axes: Any, sizes: list[int], values: np.ndarray, **style: Any) -> None:
     """A line through `values[0]`, in a band from `values[1]` to `values[2]`."""
-    dashed = {"linestyle": "--", "markerfacecolor": palette.PAPER} if estimated else {}
-    axes.loglog(sizes, values[0], markersize=4, **style, **dashed)
+    axes.loglog(sizes, values[0], markersize=4, **style)
     axes.fill_between(sizes, values[1], values[2], color=style["color"], alpha=0.2, linewidth=0)
 
 
@@ -69,9 +68,8 @@ class Subject:
     def plot_gpu(self, axes: Any, transfers: bool, values: np.ndarray) -> None:
         colour, marker, _ = STYLES[transfers]
         label = f"{f'{self.estimated}, ESTIMATE' if self.estimated else 'GPU, measured'}, {CASES[transfers]}"
-        plot(
-            axes, self.sizes, values, estimated=bool(self.estimated), color=colour, marker=marker, label=label
-        )
+        dashed = {"linestyle": "--", "markerfacecolor": palette.PAPER} if self.estimated else {}
+        plot(axes, self.sizes, values, color=colour, marker=marker, label=label, **dashed)
 
     def draw_times(self, axes: Any) -> None:
         cpu = 1000 * median_and_range([row.cpu for row in self.rows])
