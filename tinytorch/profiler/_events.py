@@ -9,6 +9,7 @@ from typing import NamedTuple
 from .._base.errors import explained
 
 SORT_KEYS = ("self_cpu_time_total", "cpu_time_total", "cpu_time", "count", "nbytes")
+HEADINGS = ["Name", "Device", "Self %", "Self time", "Total time", "Per call", "Calls", "Moved"]
 
 
 class Interval(NamedTuple):
@@ -65,9 +66,8 @@ class Averages(list[Average]):
         rows: dict[tuple[str, str, str], Average] = {}
         for event in events:
             shapes = event.input_shapes if by_shape else []
-            row = rows.setdefault(
-                (event.name, event.device, str(shapes)), Average(event.name, event.device, shapes)
-            )
+            group = event.name, event.device, str(shapes)
+            row = rows.setdefault(group, Average(event.name, event.device, shapes))
             row.count += 1
             row.self_cpu_time_total += event.self_cpu_time_total
             row.cpu_time_total += event.cpu_time_total
@@ -82,31 +82,16 @@ class Averages(list[Average]):
             # The profiler waits for the device after each op, so there is one time, under either name.
             key = sort_by.replace("cuda", "cpu").replace("device", "cpu")
             if key not in SORT_KEYS:
-                raise explained(
-                    AttributeError, f"Cannot sort by {sort_by!r}", f"Use one of: {', '.join(SORT_KEYS)}."
-                )
+                advice = f"Use one of: {', '.join(SORT_KEYS)}."
+                raise explained(AttributeError, f"Cannot sort by {sort_by!r}", advice)
             rows.sort(key=lambda row: getattr(row, key), reverse=True)
         shown = rows if row_limit < 0 else rows[:row_limit]
         total = sum(row.self_cpu_time_total for row in rows)
-        cells = [
-            [
-                "Name",
-                "Device",
-                "Self %",
-                "Self time",
-                "Total time",
-                "Per call",
-                "Calls",
-                "Moved",
-                "Input shapes",
-            ]
-        ]
+        cells = [[*HEADINGS, "Input shapes"]]
         for row in shown:
             times = map(format_time, (row.self_cpu_time_total, row.cpu_time_total, row.cpu_time))
-            share, moved = (
-                f"{row.self_cpu_time_total / (total or 1):.1%}",
-                format_bytes(row.nbytes) if row.nbytes else "",
-            )
+            share = f"{row.self_cpu_time_total / (total or 1):.1%}"
+            moved = format_bytes(row.nbytes) if row.nbytes else ""
             cells.append([row.key, row.device, share, *times, str(row.count), moved, str(row.input_shapes)])
         lines = align(cells if self._by_shape else [row[:-1] for row in cells])
         if len(shown) < len(rows):

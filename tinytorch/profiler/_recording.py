@@ -21,6 +21,7 @@ from ..backends._simulated import Simulated
 from ._events import Averages, Event, Interval
 
 MAX_EVENTS = 500_000  # about 150 MB
+LEFT_OUT = ("profile_memory", "with_stack", "with_flops", "with_modules", "schedule")  # PyTorch's options
 
 
 class ProfilerActivity(enum.Enum):
@@ -56,13 +57,7 @@ class profile:
         **others: Any,
     ) -> None:
         for name, value in others.items():
-            if value or name not in (
-                "profile_memory",
-                "with_stack",
-                "with_flops",
-                "with_modules",
-                "schedule",
-            ):
+            if value or name not in LEFT_OUT:
                 raise unsupported(f"profile({name}=...)")
         chosen = list(ProfilerActivity if activities is None else activities)
         valid = chosen and all(isinstance(activity, ProfilerActivity) for activity in chosen)
@@ -118,9 +113,8 @@ class profile:
         self._wait_for(backend)
 
     def _wait_for(self, backend: Backend) -> None:
-        if self._waits and not isinstance(
-            backend, Simulated
-        ):  # that one has no queue, and would count the wait
+        # A simulated device has no queue, and would count the wait.
+        if self._waits and not isinstance(backend, Simulated):
             backend.synchronize()
 
     def _observe(self, op: Op, args: Sequence[Any], proceed: Callable[[], Any]) -> Any:
