@@ -115,9 +115,8 @@ class Weights(Notes[Weight]):
         homes = []
         for model, _ in self.models.items():
             layers = list(model.named_modules())
-            layers += [
-                pair for name, part in hidden_layers(model) for pair in part.named_modules(prefix=name)
-            ]
+            for name, part in hidden_layers(model):
+                layers += part.named_modules(prefix=name)
             for prefix, layer in layers:
                 for name, value in (vars(layer) | layer._parameters).items():
                     if value is tensor:

@@ -79,11 +79,8 @@ class SortedBatches(Rule):
     def backward(self, graph: Graph) -> None:
         run = graph.run
         order = self.orders[run].setdefault(len(graph.weights), _Order())  # a GAN's two losses differ in this
-        if (
-            order.seen > (3000 if order.stretches or order.label is not None else 18)
-            or len(order.unread) > 500
-            or self.name in run.reported
-        ):
+        enough = 3000 if order.stretches or order.label is not None else 18
+        if order.seen > enough or len(order.unread) > 500 or self.name in run.reported:
             return
         losses = graph.ops(*_CLASSIFYING)
         for loss in losses:
@@ -110,11 +107,9 @@ class SortedBatches(Rule):
             label = float(labels[0]) if (labels == labels[0]).all() else None
             if label != order.label:
                 order.label, order.samples, order.updates = label, 0, 0
-            order.samples, order.updates, order.seen = (
-                order.samples + len(labels),
-                order.updates + 1,
-                order.seen + 1,
-            )
+            order.samples += len(labels)
+            order.updates += 1
+            order.seen += 1
             # A critic may be shown real and fake batches in turn.
             if label is not None and order.samples >= 20 and ("binary" not in loss.name or order.updates > 1):
                 order.stretches[label] = max(order.stretches.get(label, 0), order.samples)
@@ -172,11 +167,8 @@ class AccidentalBroadcast(Rule):
 
     def _are_prediction_and_target(self, name: str, a: Any, b: Any) -> bool:
         watcher, column = self.watcher, a if a.ndim > b.ndim else b
-        if (
-            a.ndim == b.ndim
-            or a._counter is b._counter
-            or not (watcher.passes or watcher.weights.models.by_id)
-        ):
+        has_begun = watcher.passes or watcher.weights.models.by_id
+        if a.ndim == b.ndim or a._counter is b._counter or not has_begun:
             return False
         if name in ("eq", "ne"):
             return True

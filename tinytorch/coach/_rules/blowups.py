@@ -138,9 +138,8 @@ class Nan(Rule):
             return
         if not run.losses or math.isfinite(run.losses[-1]):
             # The loss may be fine and its gradient not. The next loss will show whether that mattered.
-            self.checked = [node for name in _STEEP & graph.by_name.keys() for node in graph.by_name[name]][
-                :50
-            ]
+            steep = [node for name in _STEEP & graph.by_name.keys() for node in graph.by_name[name]]
+            self.checked = steep[:50]
             for node in self.checked:
                 node.backward = partial(self._checked_backward, graph.value(node))
         else:
@@ -170,11 +169,8 @@ class Nan(Rule):
                 "standardise, look out for a column whose deviation is 0.",
             )
         elif value.name != "leaf":
-            self.report(
-                f"{start} It starts at `{value.name}` on this line.",
-                value.place,
-                fix=_HINTS.get(value.name, ""),
-            )
+            fix = _HINTS.get(value.name, "")
+            self.report(f"{start} It starts at `{value.name}` on this line.", value.place, fix=fix)
         elif steep := self.steep.get(run):
             name, place, when = steep
             evidence = f"In pass {when}, the gradient of `{name}` on this line was not finite, and the update"

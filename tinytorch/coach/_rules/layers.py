@@ -64,9 +64,8 @@ class NoActivation(Rule):
         first, x, _ = layers[0]
         # A narrow middle is a low-rank map, as in PCA or LoRA, which one layer could not replace.
         narrowest = min(_width(layer, layer.shape) for layer, _, _ in layers[:-1])
-        if x.source.name == "data" and narrowest >= max(
-            2, min(_width(first, x.shape), _width(last, last.shape))
-        ):
+        narrower_end = min(_width(first, x.shape), _width(last, last.shape))
+        if x.source.name == "data" and narrowest >= max(2, narrower_end):
             names = [layer.name for layer, _, _ in layers[:4]]
             self.report(
                 f"{len(layers)} layers follow each other with no activation anywhere between them. Together "

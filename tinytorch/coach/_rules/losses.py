@@ -78,10 +78,8 @@ class SoftmaxBeforeLoss(Rule):
 
 
 def _sum_to_one(log_softmax: Value) -> bool:
-    scores = log_softmax["x"].numbers()
-    return (
-        scores is not None and scores.min() >= 0 and np.allclose(scores.sum(log_softmax["dim"]), 1, atol=1e-3)
-    )
+    scores, dim = log_softmax["x"].numbers(), log_softmax["dim"]
+    return scores is not None and scores.min() >= 0 and np.allclose(scores.sum(dim), 1, atol=1e-3)
 
 
 class SigmoidBeforeLoss(Rule):
@@ -113,9 +111,8 @@ class NllNeedsLog(Rule):
 
     def inspect(self, graph: Graph) -> None:
         # With a logarithm anywhere, `nll_loss` may be one part of a loss that is written out.
-        for loss in (
-            () if graph.ops("log", "log_softmax", "logsumexp", "log_sigmoid") else graph.ops("nll_loss")
-        ):
+        has_logarithm = graph.ops("log", "log_softmax", "logsumexp", "log_sigmoid")
+        for loss in () if has_logarithm else graph.ops("nll_loss"):
             if (scores := loss["x"].numbers()) is not None and scores.max() > 0:
                 what = "probabilities" if loss["x"].source.name == "softmax" else "raw scores"
                 self.report(

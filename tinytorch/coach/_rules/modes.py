@@ -80,16 +80,8 @@ class EvaluatedInTrainMode(Rule):
             fix = "Pass `training=self.training` to `F.dropout`, or use an `nn.Dropout` layer."
         node = next((weakref.ref(each._node) for each in outputs if each._node), None)
         given = [(x._backend.address(x._array), x.shape, x._counter) for x in tensors_in(call.inputs)]
-        noisy = _NoisyCall(
-            weakref.ref(call.model),
-            type(call.model).__name__,
-            what,
-            place,
-            fix,
-            node,
-            self.watcher.passes,
-            given[:1],
-        )
+        name, passes = type(call.model).__name__, self.watcher.passes
+        noisy = _NoisyCall(weakref.ref(call.model), name, what, place, fix, node, passes, given[:1])
         if self.calls and _is_same(self.calls[-1], noisy):
             noisy = self.calls[-1]
             noisy.repeats += 1
@@ -158,9 +150,8 @@ def _are_labels(tensor: Any) -> bool:
 
 def _is_same(old: _NoisyCall, new: _NoisyCall) -> bool:
     same_memory = all(a[:2] == b[:2] and a[2] is b[2] for a, b in zip(old.input, new.input))
-    return (
-        old.model() is new.model() and old.passes == new.passes and same_memory and not (old.node or new.node)
-    )
+    is_recorded = old.node or new.node
+    return old.model() is new.model() and old.passes == new.passes and same_memory and not is_recorded
 
 
 @dataclass
