@@ -172,10 +172,8 @@ class Adam(_Elementwise):
         super().__init__(params, settings, options)
 
     def _update(self, param: Tensor, grad: Tensor, settings: Settings) -> None:
-        _adam(
-            *self._memory(param, grad, exp_avg=True, exp_avg_sq=True, max_exp_avg_sq=settings["amsgrad"]),
-            settings,
-        )
+        keeps_peak = settings["amsgrad"]
+        _adam(*self._memory(param, grad, exp_avg=True, exp_avg_sq=True, max_exp_avg_sq=keeps_peak), settings)
 
 
 class AdamW(Adam):
@@ -246,21 +244,16 @@ class RMSprop(_Elementwise):
         super().__init__(params, settings, options)
 
     def _update(self, param: Tensor, grad: Tensor, settings: Settings) -> None:
-        wanted = {
-            "square_avg": True,
-            "momentum_buffer": settings["momentum"],
-            "grad_avg": settings["centered"],
-        }
-        _rmsprop(*self._memory(param, grad, **wanted), settings)
+        optional = {"momentum_buffer": settings["momentum"], "grad_avg": settings["centered"]}
+        _rmsprop(*self._memory(param, grad, square_avg=True, **optional), settings)
 
 
 @update("param", "total")
 def _adagrad(xp: Any, step: float, param: Any, grad: Any, total: Any, settings: Settings) -> None:
     grad = _direction(param, grad, settings)
     total += grad * grad
-    param -= (
-        settings["lr"] / (1 + (step - 1) * settings["lr_decay"]) * grad / (xp.sqrt(total) + settings["eps"])
-    )
+    lr = settings["lr"] / (1 + (step - 1) * settings["lr_decay"])
+    param -= lr * grad / (xp.sqrt(total) + settings["eps"])
 
 
 class Adagrad(_Elementwise):
@@ -279,10 +272,9 @@ class Adagrad(_Elementwise):
         foreach: bool | None = None,
         **options: Any,
     ) -> None:
-        options["foreach"] = foreach
         settings = dict(lr=lr, lr_decay=lr_decay, eps=eps, weight_decay=weight_decay)
         settings["initial_accumulator_value"] = initial_accumulator_value
-        super().__init__(params, settings, options)
+        super().__init__(params, settings, options | {"foreach": foreach})
 
     def _update(self, param: Tensor, grad: Tensor, settings: Settings) -> None:
         _adagrad(*self._memory(param, grad, settings["initial_accumulator_value"], sum=True), settings)
@@ -314,9 +306,8 @@ class Adadelta(_Elementwise):
         foreach: bool | None = None,
         **options: Any,
     ) -> None:
-        options["foreach"] = foreach
         settings = dict(lr=lr, rho=rho, eps=eps, weight_decay=weight_decay)
-        super().__init__(params, settings, options)
+        super().__init__(params, settings, options | {"foreach": foreach})
 
     def _update(self, param: Tensor, grad: Tensor, settings: Settings) -> None:
         _adadelta(*self._memory(param, grad, square_avg=True, acc_delta=True), settings)

@@ -170,25 +170,19 @@ class LBFGS(Optimizer):
                 break
             state["n_iter"] += 1
             direction = self._direction(state, grad, group["history_size"])
-            distance = float(group["lr"]) * (
-                min(1, float(1 / grad.abs().sum())) if state["n_iter"] == 1 else 1
-            )
+            caution = min(1, float(1 / grad.abs().sum())) if state["n_iter"] == 1 else 1
+            distance = float(group["lr"]) * caution
             state.update(d=direction, t=distance, prev_flat_grad=grad, prev_loss=loss)
             if (slope := float(grad.dot(direction))) > -tiny:
                 break
             longest = float(direction.abs().max())
             if group["line_search_fn"]:
-                tries = budget - state["func_evals"]
-                state["t"], loss, _, grad = _search(
-                    probe, _Probe(0, loss, slope, grad), distance, tries, 1e-9 / longest
-                )
+                start, tries = _Probe(0, loss, slope, grad), budget - state["func_evals"]
+                state["t"], loss, _, grad = _search(probe, start, distance, tries, 1e-9 / longest)
             self._move(state["t"], direction)
             if remaining and not group["line_search_fn"]:
                 loss, grad = float(evaluate()), self._flat_grad()
-            if (
-                state["func_evals"] >= budget
-                or longest * state["t"] <= tiny
-                or abs(loss - state["prev_loss"]) < tiny
-            ):
+            has_stalled = longest * state["t"] <= tiny or abs(loss - state["prev_loss"]) < tiny
+            if has_stalled or state["func_evals"] >= budget:
                 break
         return first_loss
