@@ -45,9 +45,8 @@ class ContinuousBernoulli(_Coin):
     def mean(self) -> Tensor:
         """The average of many samples."""
         off = self.probs - 0.5
-        return self._either(
-            lambda p, logit: p / (2 * p - 1) - 1 / logit, 0.5 + (1 / 3 + 16 / 45 * off**2) * off
-        )
+        series = 0.5 + (1 / 3 + 16 / 45 * off**2) * off
+        return self._either(lambda p, logit: p / (2 * p - 1) - 1 / logit, series)
 
     @property
     def variance(self) -> Tensor:
@@ -63,9 +62,8 @@ class ContinuousBernoulli(_Coin):
     def log_prob(self, value: Tensor) -> Tensor:
         self._expect_value(value, lambda: (value >= 0) & (value <= 1), "from 0 to 1")
         off = (self.probs - 0.5) ** 2
-        scale = self._either(
-            lambda p, logit: (logit / (2 * p - 1)).log(), math.log(2) + (4 / 3 + 104 / 45 * off) * off
-        )
+        series = math.log(2) + (4 / 3 + 104 / 45 * off) * off
+        scale = self._either(lambda p, logit: (logit / (2 * p - 1)).log(), series)
         return self._log_prob_of_one_toss(value) + scale
 
     def entropy(self) -> Tensor:

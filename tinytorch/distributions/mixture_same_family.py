@@ -46,11 +46,8 @@ class MixtureSameFamily(Distribution):
 
     def sample(self, sample_shape: Shape = ()) -> Tensor:
         chosen = self._per_event(self.mixture_distribution.sample(sample_shape).unsqueeze(-1))
-        return (
-            self.component_distribution.sample(sample_shape)
-            .take_along_dim(chosen, self._dim)
-            .squeeze(self._dim)
-        )
+        candidates = self.component_distribution.sample(sample_shape)
+        return candidates.take_along_dim(chosen, self._dim).squeeze(self._dim)
 
     def log_prob(self, x: Tensor) -> Tensor:
         each = self.component_distribution.log_prob(x.unsqueeze(self._dim))

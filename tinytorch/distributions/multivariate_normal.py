@@ -31,20 +31,16 @@ class MultivariateNormal(Distribution):
         scale_tril: Any = None,
         validate_args: bool | None = None,
     ) -> None:
-        named = {
-            "covariance_matrix": covariance_matrix,
-            "precision_matrix": precision_matrix,
-            "scale_tril": scale_tril,
-        }
-        given = [pair for pair in named.items() if pair[1] is not None]
+        names = "covariance_matrix", "precision_matrix", "scale_tril"
+        matrices = covariance_matrix, precision_matrix, scale_tril
+        given = [(name, matrix) for name, matrix in zip(names, matrices) if matrix is not None]
         message = "Exactly one of covariance_matrix or precision_matrix or scale_tril may be specified."
         require(len(given) == 1, message, ValueError)
         ((name, matrix),) = given
         message = f"loc must be a vector, and {name} a square matrix of its size"
         require(loc.dim() and matrix.shape[-2:] == loc.shape[-1:] * 2, message, ValueError)
-        super().__init__(
-            torch.broadcast_shapes(loc.shape[:-1], matrix.shape[:-2]), loc.shape[-1:], validate_args
-        )
+        batch_shape = torch.broadcast_shapes(loc.shape[:-1], matrix.shape[:-2])
+        super().__init__(batch_shape, loc.shape[-1:], validate_args)
         self.loc, self._shown = loc.expand(self._extended_shape()), ("loc", name)
         self._expect("loc", lambda: ~loc.isnan(), "numbers, but it holds NaN")
         setattr(self, name, matrix.expand(*self.loc.shape, -1))
@@ -61,10 +57,8 @@ class MultivariateNormal(Distribution):
         return self.scale_tril.tril().inverse().tril()
 
     def _log_volume(self) -> Tensor:
-        return (
-            self.scale_tril.diagonal(0, -2, -1).log().sum(-1)
-            + self.event_shape[0] * math.log(2 * math.pi) / 2
-        )
+        log_determinant = self.scale_tril.diagonal(0, -2, -1).log().sum(-1)
+        return log_determinant + self.event_shape[0] * math.log(2 * math.pi) / 2
 
     def rsample(self, sample_shape: Shape = ()) -> Tensor:
         noise = self.loc.new_empty(self._extended_shape(sample_shape)).normal_()

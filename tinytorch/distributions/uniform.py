@@ -24,9 +24,8 @@ class Uniform(Distribution):
         self._expect("low", lambda: self.low < self.high, "less than high")
 
     def rsample(self, sample_shape: Shape = ()) -> Tensor:
-        return self.low + self.low.new_empty(self._extended_shape(sample_shape)).uniform_() * (
-            self.high - self.low
-        )
+        share = self.low.new_empty(self._extended_shape(sample_shape)).uniform_()
+        return self.low + share * (self.high - self.low)
 
     def log_prob(self, value: Tensor) -> Tensor:
         return ((self.low <= value) & (value < self.high)).type_as(self.low).log() - self.entropy()
