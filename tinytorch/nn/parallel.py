@@ -31,15 +31,12 @@ def _rebuilt(like: Any, items: Sequence[Any]) -> Any:
     return type(like)(*items) if hasattr(like, "_fields") else type(like)(items)
 
 
-def _items(container: Any) -> list[Any]:
-    return list(container.values() if isinstance(container, dict) else container)
-
-
 def _split(value: Any, devices: Sequence[Any], dim: int) -> list[Any]:
     if isinstance(value, Tensor):
         return [piece.to(_device(place)) for piece, place in zip(value.chunk(len(devices), dim), devices)]
     if isinstance(value, (tuple, list, dict)) and value:
-        return [_rebuilt(value, share) for share in zip(*(_split(x, devices, dim) for x in _items(value)))]
+        items = value.values() if isinstance(value, dict) else value
+        return [_rebuilt(value, share) for share in zip(*(_split(x, devices, dim) for x in items))]
     return [value] * len(devices)
 
 

@@ -189,9 +189,8 @@ def _enlarged(windows: Windows, output_padding: tuple[int, ...]) -> Windows:
         stride = windows.stride[axis]
         message = "output padding must be smaller than either stride or dilation"
         require(0 <= extra < max(stride, windows.dilation[axis]), message)
-        size.append(
-            (windows.size[axis] - 1) * stride + windows.spans[axis] - 2 * windows.padding[axis] + extra
-        )
+        covered = (windows.size[axis] - 1) * stride + windows.spans[axis]
+        size.append(covered - 2 * windows.padding[axis] + extra)
     require(min(size) > 0, f"Calculated output size per channel: {size}. Output size is too small")
     return windows._replace(size=tuple(size), count=windows.size)
 

@@ -123,13 +123,11 @@ def _pool_windows(
     )
     windows = windows.counted(ceil)
     if min(windows.count) < 1:
-        before, after = (
-            "x".join(map(str, (input.shape[-axes - 1], *size))) for size in (windows.size, windows.count)
-        )
-        first_line = (
-            f"Given input size: ({before}). Calculated output size: ({after}). Output size is too small"
-        )
-        raise explained(RuntimeError, first_line, fix="Pool less often, or start from larger images.")
+        channels = input.shape[-axes - 1]
+        before, after = ("x".join(map(str, (channels, *size))) for size in (windows.size, windows.count))
+        sizes = f"Given input size: ({before}). Calculated output size: ({after})."
+        fix = "Pool less often, or start from larger images."
+        raise explained(RuntimeError, f"{sizes} Output size is too small", fix=fix)
     return windows
 
 

@@ -36,9 +36,8 @@ def _paired(function: str, input: Tensor, target: Tensor) -> Any:
 
 def _weighted(losses: Tensor, weight: Tensor, reduction: str) -> Tensor:
     require(weight.shape == losses.shape, "Weights and input must have the same size.", ValueError)
-    return (
-        (losses * weight).sum() / weight.sum() if reduction == "mean" else reduced(losses * weight, reduction)
-    )
+    losses = losses * weight
+    return losses.sum() / weight.sum() if reduction == "mean" else reduced(losses, reduction)
 
 
 @op(

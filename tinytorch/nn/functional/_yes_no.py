@@ -107,6 +107,5 @@ def binary_cross_entropy_with_logits(
     weights = [
         each if each is None else each.to(target.dtype).expand_as(input) for each in (weight, pos_weight)
     ]
-    return _binary_cross_entropy_with_logits(
-        input, target, *weights, chosen_reduction(size_average, reduce, reduction)
-    )
+    reduction = chosen_reduction(size_average, reduce, reduction)
+    return _binary_cross_entropy_with_logits(input, target, *weights, reduction)

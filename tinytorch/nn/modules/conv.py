@@ -32,10 +32,8 @@ class _ConvNd(Layer):
                 setattr(self, name, per_axis(getattr(self, name), self._axes, name))
         shape = (channels[0], channels[1] // self.groups, *self.kernel_size)
         self.weight = Parameter(empty(shape, device=device, dtype=dtype))
-        has_bias = vars(self).pop("bias")
-        self.register_parameter(
-            "bias", Parameter(self.weight.new_empty(self.out_channels)) if has_bias else None
-        )
+        bias = Parameter(self.weight.new_empty(self.out_channels)) if vars(self).pop("bias") else None
+        self.register_parameter("bias", bias)
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
@@ -81,9 +79,8 @@ class _Conv(_ConvNd):
             sides = same_padding(self.kernel_size, self.dilation) if padding == "same" else sides
             input = F.pad(input, [size for pair in reversed(sides) for size in pair], self.padding_mode)
             padding = 0
-        return type(self)._function(
-            input, self.weight, self.bias, self.stride, padding, self.dilation, self.groups
-        )
+        geometry = self.stride, padding, self.dilation, self.groups
+        return type(self)._function(input, self.weight, self.bias, *geometry)
 
 
 class Conv1d(_Conv):

@@ -20,9 +20,8 @@ class _Loss(Layer):
     def __post_init__(self) -> None:
         super().__post_init__()
         given = vars(self)
-        self.reduction = chosen_reduction(
-            given.pop("size_average", None), given.pop("reduce", None), self.reduction
-        )
+        older = given.pop("size_average", None), given.pop("reduce", None)
+        self.reduction = chosen_reduction(*older, self.reduction)
         for name in ("weight", "pos_weight"):  # as buffers, they follow `to(device)`
             if name in given:
                 self.register_buffer(name, given.pop(name))

@@ -20,12 +20,9 @@ class _Norm(Layer):
     def _create_parameters(self, shape: Sizes, affine: bool, device: Any, dtype: Any) -> None:
         Layer.__post_init__(self)
         has_bias = vars(self).pop("bias", False) and affine
-        self.register_parameter(
-            "weight", Parameter(ones(shape, device=device, dtype=dtype)) if affine else None
-        )
-        self.register_parameter(
-            "bias", Parameter(zeros(shape, device=device, dtype=dtype)) if has_bias else None
-        )
+        placement = {"device": device, "dtype": dtype}
+        self.register_parameter("weight", Parameter(ones(shape, **placement)) if affine else None)
+        self.register_parameter("bias", Parameter(zeros(shape, **placement)) if has_bias else None)
 
     def reset_parameters(self) -> None:
         """Go back to a scale of one and a shift of zero."""

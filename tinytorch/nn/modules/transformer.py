@@ -46,9 +46,8 @@ class _Block(Module):
         super().__init__()
         common = {"bias": bias, "device": device, "dtype": dtype}
         for name in self._attentions:
-            self.add_module(
-                name, MultiheadAttention(d_model, nhead, dropout, batch_first=batch_first, **common)
-            )
+            attention = MultiheadAttention(d_model, nhead, dropout, batch_first=batch_first, **common)
+            self.add_module(name, attention)
         self.linear1 = Linear(d_model, dim_feedforward, **common)
         self.dropout = Dropout(dropout)
         self.linear2 = Linear(dim_feedforward, d_model, **common)
