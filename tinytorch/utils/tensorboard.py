@@ -65,14 +65,10 @@ def _traced(model: Any, inputs: Any) -> list[dict[str, Any]]:
     inputs = [
         x.detach().requires_grad_() if isinstance(x, Tensor) and x.is_floating_point() else x for x in inputs
     ]
+    top = type(model).__name__
     leaves = {id(x): f"input/{at}" for at, x in enumerate(inputs)}
-    leaves |= {
-        id(x): f"{type(model).__name__}/{name.replace('.', '/')}" for name, x in model.named_parameters()
-    }
-    scopes = {
-        layer: f"{type(model).__name__}/{name.replace('.', '/')}".rstrip("/")
-        for name, layer in model.named_modules()
-    }
+    leaves |= {id(x): name.replace(".", "/") for name, x in model.named_parameters(top)}
+    scopes = {layer: name.replace(".", "/") for name, layer in model.named_modules(prefix=top)}
     running, names = [model], dict[Any, str]()
 
     def claim(value: Any) -> None:

@@ -9,6 +9,7 @@ import signal
 import threading
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from enum import Enum
 from queue import SimpleQueue
 from typing import Any, NamedTuple
@@ -99,20 +100,16 @@ def work(connection: Any, worker: int, job: Job | None, alias_torch: bool, simul
 
     # A pipe holds little. Threads empty and fill it, so that neither process waits for the other to look.
     def receive() -> None:
-        try:
+        with suppress(EOFError, OSError):
             while message := connection.recv_bytes():
                 inbox.put(message)
-        except (EOFError, OSError):
-            pass
         stop.set()
         inbox.put(None)
 
     def send() -> None:
-        try:
+        with suppress(OSError):  # the parent has stopped listening
             while True:
                 connection.send_bytes(outbox.get())
-        except OSError:  # the parent has stopped listening
-            pass
 
     for chore in (receive, send, exit_with_parent):
         threading.Thread(target=chore, daemon=True).start()

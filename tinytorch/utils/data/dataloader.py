@@ -205,11 +205,8 @@ def _check_order_options(
     dataset: Any, batch_size: int | None, shuffle: Any, sampler: Any, batch_sampler: Any, drop_last: bool
 ) -> None:
     if isinstance(dataset, IterableDataset):
-        for name, value in {
-            "shuffle": shuffle or None,
-            "sampler": sampler,
-            "batch_sampler": batch_sampler,
-        }.items():
+        orderings = {"shuffle": shuffle or None, "sampler": sampler, "batch_sampler": batch_sampler}
+        for name, value in orderings.items():
             if value is not None:
                 raise explained(
                     ValueError,
