@@ -43,9 +43,8 @@ def make_grid(
     if images.shape[1] == 1:
         images = images.repeat(1, 3, 1, 1)
     if normalize:
-        images = torch.cat(
-            [_stretched(part, value_range) for part in images.split(1 if scale_each else len(images))]
-        )
+        parts = images.split(1 if scale_each else len(images))
+        images = torch.cat([_stretched(part, value_range) for part in parts])
     if len(images) == 1:
         return images[0]
     columns = min(nrow, len(images))

@@ -35,9 +35,8 @@ class CIFAR10(InMemory):
 
     def _load(self) -> None:
         parts = [self._read(*file) for file in (self.train_list if self.train else self.test_list)]
-        self.data = (
-            np.concatenate([part["data"] for part in parts]).reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1)
-        )
+        rows = np.concatenate([part["data"] for part in parts])
+        self.data = rows.reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1)
         self.targets = [label for part in parts for label in part.get("labels") or part["fine_labels"]]
         self.classes = self._read(self.meta["filename"], self.meta["md5"])[self.meta["key"]]
 

@@ -18,9 +18,8 @@ from ..transforms._arguments import BILINEAR, listed
 from ..transforms._step import Step
 
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # of ImageNet's red, green and blue
-MODELS: dict[
-    str, tuple[Callable[..., Any], Any]
-] = {}  # by name: the function that builds it, and its weights
+# By name: the function that builds a model, and its weights.
+MODELS: dict[str, tuple[Callable[..., Any], Any]] = {}
 _HOST = "https://download.pytorch.org/models"
 
 
@@ -146,8 +145,6 @@ def define(
         members[f"IMAGENET1K_V{version}"] = file
     members["DEFAULT"] = file
     choices: Any = WeightsEnum(f"{title}_Weights", members, module=module["__name__"])  # type: ignore
-    module[name], module[choices.__name__] = MODELS[name] = (
-        _builder(name, choices, make, when_loading),
-        choices,
-    )
+    MODELS[name] = _builder(name, choices, make, when_loading), choices
+    module[name], module[choices.__name__] = MODELS[name]
     module["__all__"] += [name, choices.__name__]

@@ -48,9 +48,8 @@ def pil_to_tensor(pic: Picture) -> Tensor:
 def to_tensor(pic: Picture | np.ndarray) -> Tensor:
     """A picture, or an array `(H, W, C)`, as a tensor `(C, H, W)`. Bytes become fractions from 0 to 1."""
     if isinstance(pic, Picture):
-        pic = np.asarray(
-            pic.convert("L") if pic.mode == "1" else pic, np.int16 if ";16" in pic.mode else None
-        )
+        dtype = np.int16 if ";16" in pic.mode else None
+        pic = np.asarray(pic.convert("L") if pic.mode == "1" else pic, dtype)
     elif not isinstance(pic, np.ndarray):
         fix = "It is a tensor already: leave out ToTensor()." if isinstance(pic, Tensor) else ""
         raise explained(TypeError, f"pic should be PIL Image or ndarray. Got {type(pic)}", fix=fix)

@@ -71,10 +71,8 @@ def pad(img: Any, padding: Any, fill: Any = 0, padding_mode: str = "constant") -
     left, top, right, bottom = sides(padding)
     _, height, width = get_dimensions(img)
     if padding_mode != "constant":
-        rows, columns = (
-            _sources(height, top, bottom, padding_mode),
-            _sources(width, left, right, padding_mode),
-        )
+        rows = _sources(height, top, bottom, padding_mode)
+        columns = _sources(width, left, right, padding_mode)
         return _rearranged(img, rows, columns)
     if is_picture(img):
         size = (left + width + right, top + height + bottom)

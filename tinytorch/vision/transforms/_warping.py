@@ -97,16 +97,14 @@ def affine(
         matrix = _undoing(angle, translate, scale, shear, _from_middle(center, img))
         return _warped(img, matrix, get_image_size(img), interpolation, fill)
     centre = np.divide(img.size, 2) if center is None else center
-    return _by_pillow(
-        img, Transform.AFFINE, _undoing(angle, translate, scale, shear, centre), interpolation, fill
-    )
+    matrix = _undoing(angle, translate, scale, shear, centre)
+    return _by_pillow(img, Transform.AFFINE, matrix, interpolation, fill)
 
 
 def _by_pillow(img: Any, method: Transform, matrix: np.ndarray, interpolation: Any, fill: Any) -> Any:
     numbers = matrix.flatten().tolist()[: 6 if method is Transform.AFFINE else 8]
-    return img.transform(
-        img.size, method, numbers, pillow_filter(interpolation), fillcolor=pillow_colour(fill, img)
-    )
+    colour = pillow_colour(fill, img)
+    return img.transform(img.size, method, numbers, pillow_filter(interpolation), fillcolor=colour)
 
 
 def perspective(

@@ -62,10 +62,8 @@ class Transform(nn.Module):
 
     def extra_repr(self) -> str:
         plain = bool | int | float | str | tuple | list | enum.Enum
-        shown = {name: value for name, value in vars(self).items() if isinstance(value, plain)}
-        return describe(
-            {name: value for name, value in shown.items() if name[0] != "_" and name != "training"}
-        )
+        own = {name: value for name, value in vars(self).items() if name[0] != "_" and name != "training"}
+        return describe({name: value for name, value in own.items() if isinstance(value, plain)})
 
 
 class Adapted(Transform):
