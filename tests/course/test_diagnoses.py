@@ -344,7 +344,7 @@ def test_the_card_shows_the_functions_own_arguments(verdict, step):
     )
 
 
-def test_one_error_with_two_causes(verdict, homework, patient):
+def test_one_error_with_two_causes(verdict, homework, no_repairs):
     solution = "def slope(x):\n    x.requires_grad_()\n    (x * x).backward()\n    return 2 * x.grad"
     no_backward, not_a_leaf = {".backward()": ""}, {"x.requires_grad_()": "x = x.requires_grad_().clone()"}
     exercise = homework.exercise(
@@ -357,7 +357,7 @@ def test_one_error_with_two_causes(verdict, homework, patient):
     template = "def slope(x):\n    p = x.requires_grad_(){}\n    y = p * p\n    {}\n    return 2 * {}.grad"
     assert verdict(exercise, template.format("", "", "p")).diagnosis == "No backward."
     assert verdict(exercise, template.format(".clone()", "y.backward()", "p")).diagnosis == "Not a leaf."
-    assert "`y` where `x` belongs" in verdict(exercise, template.format("", "y.backward()", "y")).diagnosis
+    assert "`y.grad` is `None`" in verdict(exercise, template.format("", "y.backward()", "y")).diagnosis
 
 
 def test_one_requirement_with_two_causes(verdict, homework, no_repairs):
