@@ -14,6 +14,7 @@ from pathlib import Path
 from ._base.commands import python_command, tinytorch_command
 from .course._grading import add_commands
 from .course._learner import folder as _folder
+from .course._learner.editors import LAB_OPTIONS
 from .course._registry import START_PAGE
 
 __all__ = ["main"]
@@ -118,7 +119,7 @@ def _lab(args: argparse.Namespace) -> None:
     # In JupyterLab's terminals, `tinytorch`, `python` and `mpiexec` are ours, and this is the work folder.
     path = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
     with mock.patch.dict(os.environ, PATH=path, TINYTORCH_COURSE=str(folder)):
-        LabApp.launch_instance([f"--ServerApp.root_dir={folder}", *options])
+        LabApp.launch_instance([f"--ServerApp.root_dir={folder}", *LAB_OPTIONS, *options])
 
 
 def _split_folder(words: list[str], flags: set[str]) -> tuple[str | None, list[str]]:
