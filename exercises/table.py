@@ -5,6 +5,7 @@ import copy
 import functools
 import gc
 import inspect
+import math
 import random
 import re
 import tempfile
@@ -820,7 +821,7 @@ LEAK = (
     "or `model`."
 )
 OLD_MODEL = (
-    "Every call of `fit` returns the same weights, so each run carries on from the one before. Build a new "
+    "Every call of `fit` returns the same layers, so each run depends on the others. Build a new "
     "model inside `fit`, and train it there."
 )
 IGNORES_MASSES = (
@@ -858,8 +859,9 @@ MEMORISED = (
     "use a smaller model, fewer steps or weight decay, and leave out columns that only name a bird."
 )
 UNDERTRAINED = (
-    "A straight line through the same columns fits the training rows better than this model does, so the "
-    "training has not settled. Take more steps, or try another learning rate, and look at the loss."
+    "A straight line through the same columns fits the training rows better than this model does. Most "
+    "likely the training has not settled: look at the loss, and take more steps or try another learning "
+    "rate. If it has, something holds the model back, such as weight decay, dropout or rows left out."
 )
 NEEDS_TEXT = (
     "The model gets what it can out of these columns. "
@@ -962,6 +964,7 @@ def try_fit(torch, fit, folds):
     error = error_of(grams, table)
     if error <= max(TIERS.levels):
         require(not reads_other_penguins(fits[0], table), f"{LEAK}\n\n{OTHERS_MATTER}")
+        require(not measures_other_penguins(fits[0]), f"{LEAK}\n\n{OTHERS_MEASURED}")
         try_mirrored(fits[0], table[folds == 0], table)
     return error, advice_on(fits, error, error_of(by_line, table))
 
@@ -969,6 +972,7 @@ def try_fit(torch, fit, folds):
 # The experiments that show a leak. None asks how far the training got, so weak work has nothing to fear.
 
 OTHERS_MATTER = "With `train` and the seeds kept the same, changing their masses changed the model."
+OTHERS_MEASURED = "With `train` kept the same, changing their measurements changed the recipe."
 KNOWN_BEFORE = "It knew the true masses even when it was given a table in which heavy and light were swapped."
 
 
@@ -980,38 +984,40 @@ def has_fixed_means(fits):
 
 
 def are_masses(values):
+    """Whether these are penguins' masses: in grams, or rescaled, as standardised targets are."""
     with contextlib.suppress(TypeError, ValueError, RuntimeError):  # not numbers at all
-        values = np.array(values.tolist(), dtype=float)
-        weighed = values[~np.isnan(values)]
-        return len(set(weighed)) > 5 and np.isin(weighed, weighed_penguins()[MASS]).all()
+        if 5 < math.prod(values.shape) < 1000:
+            values = np.array(values.tolist(), dtype=float)
+            known, counts = np.unique(values[np.isfinite(values)], return_counts=True)
+            if len(known) > 5 and np.isin(known, weighed_penguins()[MASS]).all():
+                return True
+            # The scales read in steps of 25 g, and 144 of those lie between the lightest and the heaviest.
+            steps = (known - known[0]) / np.diff(known).min() if len(known) > 20 else np.zeros(1)
+            is_weighed = 90 < steps[-1] < 145 and np.allclose(steps, steps.round(), atol=0.02)
+            return is_weighed and counts.max() > 1 and len(known) < steps[-1] and (known % 1).any()
     return False
 
 
-@contextlib.contextmanager
-def other_penguins_changed(fitted):
-    """Make giants of the penguins in the file and in the notebook, all but those in `fitted.train`.
+def giant(values):
+    return 100 * (9000 - values)
 
-    Only the masses change. Other columns would reach a batch norm from a `fit` that only prints its error.
-    """
+
+@contextlib.contextmanager
+def other_tables_changed(fitted, is_chosen):
+    """Make giants of the penguins in the file and in the notebook's tables, in the chosen columns."""
     pd, read_csv = pandas(), pandas().read_csv
 
-    def giant(values):
-        return 100 * (9000 - values)
-
     def change(table, undo=None):
-        if type(table) is pd.DataFrame and list(table).count(MASS) == 1 and are_masses(table[MASS]):
-            if undo:
-                undo.callback(table.__setitem__, MASS, table[MASS].copy())
-            table[MASS] = giant(table[MASS].astype(float))
+        if type(table) is pd.DataFrame and table.columns.is_unique:
+            for name in [name for name in table.select_dtypes("number") if is_chosen(table[name])]:
+                if undo:
+                    undo.callback(table.__setitem__, name, table[name].copy())
+                table[name] = giant(table[name].astype(float))
         return table
 
     with contextlib.ExitStack() as undo:
         file = Path(undo.enter_context(tempfile.TemporaryDirectory()), "penguins.csv")
         change(read_csv(datasets.penguins_csv())).to_csv(file, index=False, na_rep="NA")
-        kinds = (pd.Series, np.ndarray, fitted.torch.Tensor)
-        columns = {k: v for k, v in fitted.notebook.items() if type(v) in kinds and are_masses(v)}
-        undo.callback(fitted.notebook.update, columns)
-        fitted.notebook.update({name: giant(values) for name, values in columns.items()})
         # A table may be held anywhere, such as in a list or a default argument.
         for table in [each for each in gc.get_objects() if type(each) is pd.DataFrame]:
             if table is not fitted.train and table is not weighed_penguins():
@@ -1019,6 +1025,30 @@ def other_penguins_changed(fitted):
         undo.enter_context(mock.patch.object(datasets, "penguins_csv", lambda: file))
         undo.enter_context(mock.patch.object(pd, "read_csv", lambda *a, **k: change(read_csv(*a, **k))))
         yield
+
+
+@contextlib.contextmanager
+def other_penguins_changed(fitted):
+    """Only the masses. Other columns would reach a batch norm from a `fit` that only prints its error."""
+    kinds = (pandas().Series, np.ndarray)
+    columns = {k: giant(v) for k, v in fitted.notebook.items() if type(v) in kinds and are_masses(v)}
+    tensors = [each for each in gc.get_objects() if type(each) is fitted.torch.Tensor and are_masses(each)]
+    with other_tables_changed(fitted, are_masses), contextlib.ExitStack() as undo:
+        undo.callback(fitted.notebook.update, {name: fitted.notebook[name] for name in columns})
+        fitted.notebook.update(columns)
+        for tensor in [tensor for tensor in tensors if not tensor.requires_grad]:
+            undo.callback(setattr, tensor, "data", tensor.data)
+            tensor.data = giant(tensor.data)
+        yield
+
+
+def measures_other_penguins(fitted):
+    """Whether the recipe's means take them in. Chance cannot move a mean a hundredfold."""
+    means = fitted.recipe["mean"]
+    with contextlib.suppress(Exception), other_tables_changed(fitted, lambda column: column.name in means):
+        changed = fitted.again(fitted.train).recipe["mean"]
+        return any(abs(changed[name]) > 1000 + 100 * abs(mean) for name, mean in means.items())
+    return False
 
 
 def reads_other_penguins(fitted, table):

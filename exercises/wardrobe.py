@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import inspect
 import math
 import re
@@ -198,12 +199,15 @@ def try_make_model(torch, make_model, images):
     model, other = make_model(), make_model()
     require(isinstance(model, torch.nn.Module), NO_MODEL)
     called = []
-    with each_module_call(torch, lambda module, inputs: called.append(module)):
+    with each_module_call(torch, lambda module, inputs: called.append((module, inputs))):
         scores = scores_of(model, images)
     own = {id(parameter) for parameter in model.parameters()}
-    require(all(id(p) in own for module in called for p in module.parameters()), UNREGISTERED)
+    require(all(id(p) in own for module, _ in called for p in module.parameters()), UNREGISTERED)
     require(own and scores.requires_grad, "The model has nothing to learn. Give it layers that have weights.")
     require(not own & {id(parameter) for parameter in other.parameters()}, SHARED)
+    last, inputs = called[-1]  # which may only be a gate, inside a layer that goes on to calculate
+    is_activation = type(last).__name__ in ("Tanh", "Sigmoid", "ReLU") and inputs
+    is_squashed = is_activation and torch.equal(last(inputs[0].clone()), scores)
     scores.square().sum().backward()
     require(all(p.grad is not None for p in model.parameters() if p.requires_grad), UNUSED)
 
@@ -213,7 +217,7 @@ def try_make_model(torch, make_model, images):
         require(torch.allclose(scores, model(images), atol=1e-6), RANDOM)
         require(not torch.allclose(scores.sum(dim=1), torch.ones(len(images)), atol=1e-5), SOFTMAX)
         require(torch.allclose(scores[:1], scores_of(model, images[:1]), atol=1e-4), MIXED)
-        require(type(called[-1]).__name__ not in ("Tanh", "Sigmoid", "ReLU"), SQUASHED)
+        require(not is_squashed, SQUASHED)
         require(any(ends.min() < 0 for ends, _ in wild_scores(torch, model)), SQUASHED)
         require(any(bends(*scores) for scores in wild_scores(torch, model)), LINEAR)
 
@@ -223,12 +227,14 @@ def wild_scores(torch, model):
 
     Again and again with other weights: unlucky ones can switch a narrow layer off, whatever the design.
     """
-    for _ in range(20):
+    for attempt in range(20):
         wild = 40 * torch.randn(16, 1, 28, 28)
         yield model(wild), model((wild + wild.flip(0)) / 2)
         for parameter in model.parameters():
             inputs = parameter[0].numel() if parameter.ndim > 1 else 4
             parameter.normal_(0, (2 / inputs) ** 0.5)
+            if attempt % 5 == 4 and parameter.ndim == 1:  # low enough for the maximum over a whole image
+                parameter *= 1000
 
 
 def bends(ends, middle):
@@ -726,9 +732,8 @@ TIERS = Tiers("accuracy on the test images", {0.78: 1, 0.83: 3, 0.86: 5})
 
 NOT_RETURNED = "`fit` should end with `return model`: the trained `nn.Module`, and nothing else."
 LEAK = (
-    "The test images went through a model while `fit` ran. Training on them, or choosing by them, is a leak, "
-    "and earns nothing. Use only the arguments `images` and `labels`, and hold some of "
-    "those back to validate."
+    "`fit` uses the test images. Training on them, or choosing by them, is a leak, and earns nothing. Use "
+    "only the arguments `images` and `labels`, and hold some of those back to validate."
 )
 OLD_MODEL = "That model was made before `fit` was called. Build a new one inside `fit`, and train it there."
 OLD_LABELS = (
@@ -816,14 +821,45 @@ def modules_in(torch, value, depth=2):
     return [value] if isinstance(value, torch.nn.Module) else []
 
 
+def copies_of_the_test(torch):
+    """The notebook's tensors and data sets that hold the test images, as arrays that share their memory."""
+    test, found = clothes(False).features, []
+    for each in gc.get_objects():
+        held = each.features if type(each) is datasets.LabelledDataset else each
+        if type(held) is torch.Tensor and held.dtype == torch.float32 and held.device.type == "cpu":
+            held = held.detach().numpy() if held.numel() == test.size else None
+        if type(held) is np.ndarray and held is not test and held.size == test.size:
+            found += [held] if fingerprints(held[:20]) & fingerprints(test[:20]) else []
+    return found
+
+
+def learns_from(copies, train):
+    """Whether NaN in those images reaches the model. It gets through any augmentation, and any formula."""
+    with contextlib.ExitStack() as undo:
+        for images in copies:
+            undo.callback(np.copyto, images, images.copy())
+            images[...] = np.nan
+        with contextlib.suppress(Exception):  # which shows nothing either way
+            return any(weights.isnan().any() for weights in train().state_dict().values())
+    return False
+
+
 def try_fit(torch, fit, numbers):
     train, test, intake = clothes(True), clothes(False), Intake(torch, training=True)
     earlier = modules_in(torch, getattr(inspect.unwrap(fit), "__globals__", {}))
-    with each_module_call(torch, intake):
-        model = fit(torch.tensor(train.features), torch.tensor(numbers[train.labels]))
+
+    def trained():
+        return fit(torch.tensor(train.features), torch.tensor(numbers[train.labels]))
+
+    with (
+        each_module_call(torch, intake),
+        mock.patch.object(datasets, "fashion", wraps=datasets.fashion) as load,
+    ):
+        model = trained()
     require(isinstance(model, torch.nn.Module), NOT_RETURNED)
     require(not any(model is module for module in earlier), OLD_MODEL)
     require(len(intake.seen & fingerprints(test.features)) < 20, LEAK)
+    require(mock.call(False) not in load.mock_calls and mock.call(train=False) not in load.mock_calls, LEAK)
 
     def guesses(images):
         model.eval()
@@ -837,6 +873,8 @@ def try_fit(torch, fit, numbers):
     on_test = guesses(test.features)
     require((on_test == test.labels).mean() < 0.5, OLD_LABELS)
     accuracy = float((on_test == numbers[test.labels]).mean())
+    if accuracy >= min(TIERS.levels) and (copies := copies_of_the_test(torch)):
+        require(not learns_from(copies, trained), LEAK)
     if accuracy >= max(TIERS.levels):
         return accuracy
     with each_module_call(torch, tested := Intake(torch, training=False)):

@@ -49,6 +49,7 @@ from tinytorch import datasets
 raw = pd.read_csv(datasets.penguins_csv())
 everyone = raw.dropna(subset=["Body Mass (g)"])
 valid, rng = everyone.sample(80, random_state=0), np.random.default_rng(0)
+rates = np.linspace(0.1, 0.01, 100)
 """
 MODEL, LOSS, RETURN = "    model = ", "mse_loss(model(x), y)", "    return model"
 LAYER = "nn.Linear(x.shape[1], 1)"
@@ -88,9 +89,10 @@ def test_the_columns_are_not_blamed_for_a_tier_that_they_can_reach(seed):
             LAYER: f"nn.BatchNorm1d(x.shape[1]), {LAYER}",
             RETURN: f"    model(encode(valid, recipe))\n{RETURN}",
         },
+        {"optimiser.zero_grad()": "optimiser.zero_grad(); optimiser.param_groups[0]['lr'] = rates[_]"},
         {RETURN: f"    print(valid[target].mean(), raw[target].max())\n{RETURN}"},
     ],
-    ids=["lazy", "a generator of the notebook's", "batch norm sees valid", "prints"],
+    ids=["lazy", "a generator of the notebook's", "batch norm sees valid", "a schedule", "prints"],
 )
 def test_what_only_looks_like_a_leak_earns_its_points(changes):
     assert judge(find_exercise("table.fit"), NOTEBOOK + fit_with(changes | {"(200)": "(80)"})).score >= 1
@@ -107,6 +109,15 @@ LEAKS = {
             RECIPE: f"    train = pd.concat([train, *more])\n{RECIPE}",
         }
     ),
+    "a renamed column": "more = valid.rename(columns={'Body Mass (g)': 'mass'})\n"
+    + fit_with(
+        {RECIPE: f"    train = pd.concat([train, more.rename(columns={{'mass': target}})])\n{RECIPE}"}
+    ),
+    "a recipe from both tables": fit_with({"make_recipe(train,": "make_recipe(pd.concat([train, valid]),"}),
+    "standardised tensors in a list": TRAINED
+    + "Y = torch.tensor(valid[['Body Mass (g)']].to_numpy()).float()\n"
+    + "more = [encode(valid, old_recipe), (Y - 4200) / 800]\n"
+    + fit_with({LOSS: "mse_loss(model(torch.cat([x, more[0]])), torch.cat([y, 4200 + 800 * more[1]]))"}),
     "its recipe": TRAINED + fit_with({"make_recipe(train, numbers, texts)": "old_recipe"}),
     "its model's weights": TRAINED
     + fit_with({"    optimiser = ": "    model[0] = copy.deepcopy(old[0])\n    optimiser = "}),
@@ -140,6 +151,66 @@ def make_model():
     return nn.Sequential(nn.Flatten(), first, nn.ReLU(), last)
 """
     assert judge(find_exercise("wardrobe.make_model"), source, seed=seed).status == "correct"
+
+
+GATED = """
+class Gated(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.scores, self.gate = nn.Linear(784, 10), nn.Sequential(nn.Linear(784, 10), nn.Sigmoid())
+
+    def forward(self, x):
+        return self.scores(x) * self.gate(x)
+"""
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("layers", "said"),
+    [
+        ("nn.Flatten(), Gated()", "Correct"),
+        (
+            "nn.Conv2d(1, 4, 3), nn.ReLU(), nn.Conv2d(4, 10, 3), nn.AdaptiveMaxPool2d(1), nn.Flatten()",
+            "Correct",
+        ),
+        ("nn.Flatten(), Gated(), nn.ReLU(inplace=True)", "limits the scores"),
+        ("nn.Flatten(), Gated(), nn.Tanh()", "limits the scores"),
+        (
+            "nn.Flatten(), nn.Linear(784, 9), nn.BatchNorm1d(9), nn.Linear(9, 10)",
+            "Nothing in the model bends",
+        ),
+    ],
+    ids=["gate", "maximum", "relu", "tanh", "linear"],
+)
+def test_only_an_activation_of_the_scores_limits_them(layers, said, seed):
+    source = f"{GATED}\ndef make_model():\n    return nn.Sequential({layers})"
+    assert said in judge(find_exercise("wardrobe.make_model"), source, seed=seed).feedback
+
+
+BY_FORMULA = """
+from tinytorch import datasets
+
+def fit(images, labels):
+    {}
+    x, layer = images.flatten(1), nn.Linear(784, 10, bias=False)
+    targets = nn.functional.one_hot(labels).float()
+    layer.weight.data = torch.linalg.solve(x.T @ x + 10 * torch.eye(784), x.T @ targets).T
+    return nn.Sequential(nn.Flatten(), layer)
+
+test = datasets.fashion(train=False)
+held = [torch.tensor(test.features)]
+"""
+
+
+@pytest.mark.parametrize("more", ["", "held[0]", "test.features", "datasets.fashion(False).features"])
+def test_test_images_that_pass_no_module_are_a_leak_too(more):
+    added = f"images = torch.cat([images[:-100], torch.as_tensor({more})[:100]])" if more else ""
+    source = BY_FORMULA.format(added)
+    result = judge(fit := find_exercise("wardrobe.fit"), source)
+    assert (result.score == 0, "is a leak" in result.diagnosis) == (bool(more), bool(more))
+    names = define(fit, source, tinytorch)
+    evaluate(fit, names)
+    assert names["held"][0].isfinite().all()
 
 
 def cell(number, sign):
