@@ -9,6 +9,7 @@ from nbformat.v4 import new_markdown_cell as text
 from nbformat.v4 import new_raw_cell as raw
 from support.grading import CENTRE, MODULE, SETUP, tinytorch, write
 
+from tinytorch import float32, get_default_dtype
 from tinytorch.course._grading.model_answers import suspects
 from tinytorch.course._grading.students_copy import students_copy
 from tinytorch.course._registry import EXERCISES, load
@@ -41,6 +42,13 @@ def handed_out(folder, *cells):
         code("_, stretched = 0, torch.Size([7, 9])"),
         code("### begin Solution\nmagic(1)\n### end Solution"),
         code("y = magic(1)  # SOLUTION"),
+        code("means = data.sum(0) / len(data)\nout = data.sub(means)"),
+        code("print(data.sub(data.mean(-2)))"),
+        code("out = (\n    data\n    .sub(data.mean(-2))\n)"),
+        code("def f(t: Tensor) -> Tensor:\n    return (t.T - t.T.mean(1, True)).T"),
+        text("One way is v.sub(v.mean(-2)), of course."),
+        text("<code>v.sub(v.mean(-2,&nbsp;True))</code>"),
+        text("Expected answer: they line up."),
         raw(DEMEAN),
         text("> ```python\n" + "\n".join(f"> {line}" for line in DEMEAN.splitlines()) + "\n> ```"),
         text("I would write `(v ** 2).sum()` here."),
@@ -76,6 +84,10 @@ def test_ordinary_teaching_stays_and_so_does_what_is_tagged_for_students(tmp_pat
     cells = [
         text("Answer the questions below. Write `def centre(x)`, and hand in your solution by Friday."),
         code("x = torch.rand(3, 2)\nx.mean(dim=0), x - x.mean()"),
+        code("my_hidden = model.hidden.weight"),
+        text("Send answers by Friday. The model answers with a score. There is more than one\nanswer."),
+        text("*Answer:* (write here)", metadata={"tags": ["student-answer", "high-resolution"]}),
+        text("It looks like this:\n```python\ndef centre(x):\n    ...\n```"),
         code("def scale(x):\n    return x / x.std(0)"),
         code(DEMEAN, metadata={"tags": ["for-students"]}),
     ]
@@ -89,6 +101,11 @@ def test_trying_a_teachers_functions_touches_no_file(tmp_path, monkeypatch):
     saves = [f"def keep(x):\n    torch.save(x, {path!r})" for path in ("kept.pt", str(tmp_path / "kept.pt"))]
     run, _ = handed_out(tmp_path, *map(code, saves), code("def wait(x):\n    while True: pass"))
     assert run.status == 0 and (tmp_path / "kept.pt").read_bytes() == b"mine"
+
+
+def test_trying_a_teachers_functions_changes_no_setting(tmp_path):
+    run, _ = handed_out(tmp_path, code("def exact(x):\n    torch.set_default_dtype(torch.float64)"))
+    assert run.status == 0 and get_default_dtype() is float32
 
 
 def test_a_lesson_of_the_course_is_not_refused(tmp_path):

@@ -16,7 +16,7 @@ from ..._base.commands import tinytorch_command
 from ..._base.files import write_atomically
 from .. import _registry
 from .._checking import mutation, verify
-from .._checking.exercise import Exercise, Lesson
+from .._checking.exercise import Lesson
 from .._checking.public import CannotPublish
 from .._learner import handout
 from .intake.lessons import load_module
@@ -38,28 +38,11 @@ def main(arguments: argparse.Namespace) -> int:
     files: dict[str, str] = {}
     problems: list[str] = []
     for lesson in lessons:
-        found = [
-            problem for exercise in lesson.exercises for problem in verify.problems(exercise, seeds=_SEEDS)
-        ]
-        if not found:
-            try:
-                entries = [handout.record(exercise, tinytorch) for exercise in lesson.exercises]
-            except CannotPublish as error:
-                found = [str(error)]
-        if not found:
-            notebook, notes = students_copy(lesson, arguments.module)
-            found = list(suspects(lesson, notebook)) or list(_leaks(lesson, notebook, entries))
-            checks = {"version": handout.VERSION, "exercises": entries}
-            files[f"{lesson.name}.ipynb"] = nbformat.writes(notebook) + "\n"
-            files[checks_name(lesson)] = json.dumps(checks) + "\n"
-        if not found:
-            for exercise, entry in zip(lesson.exercises, entries):
-                print(_describe(exercise, has_examples=handout.can_be_checked(entry)))
-            for question in lesson.questions:
-                print(f"ok  {question.id}: marked by hand")
-            for note in notes:
-                print(f"note  {note}")
-        problems += found
+        found = [problem for each in lesson.exercises for problem in verify.problems(each, seeds=_SEEDS)]
+        try:
+            problems += found or _add_handout(lesson, arguments.module, files)
+        except CannotPublish as error:
+            problems.append(str(error))
     if problems:
         print(*problems, "Nothing was written.", sep="\n\n", file=sys.stderr)
         return 1
@@ -77,6 +60,25 @@ def main(arguments: argparse.Namespace) -> int:
     return 0
 
 
+def _add_handout(lesson: Lesson, module: Path, files: dict[str, str]) -> list[str]:
+    """Put a sound lesson's two files into `files`, or return how they would give an answer away."""
+    entries = [handout.record(exercise, tinytorch) for exercise in lesson.exercises]
+    notebook, notes = students_copy(lesson, module)
+    if leaks := list(suspects(lesson, notebook)) or list(_leaks(lesson, notebook, entries)):
+        return leaks
+    files[f"{lesson.name}.ipynb"] = nbformat.writes(notebook) + "\n"
+    files[checks_name(lesson)] = json.dumps({"version": handout.VERSION, "exercises": entries}) + "\n"
+    for exercise, entry in zip(lesson.exercises, entries):
+        checks = "students can check it" if handout.can_be_checked(entry) else "marked only by the grader"
+        answers = f"{1 + len(exercise.right)} right, {len(exercise.wrong)} wrong"
+        print(f"ok  {exercise.id} (tried the starter, {answers}): {checks}")
+    for question in lesson.questions:
+        print(f"ok  {question.id}: marked by hand")
+    for note in notes:
+        print(f"note  {note}")
+    return []
+
+
 def _blind_spots(module: Path, lessons: list[Lesson]) -> Iterator[str]:
     """The changes to a solution that its check lets through."""
     with mutation.Tester(_registry.load, _MUTATION_SEEDS) as tester:
@@ -90,12 +92,6 @@ def _blind_spots(module: Path, lessons: list[Lesson]) -> Iterator[str]:
             yield from (f"{exercise.id}: {warning}." for warning in found[:_MAX_WARNINGS])
             if len(found) > _MAX_WARNINGS:
                 yield f"{exercise.id}: and {len(found) - _MAX_WARNINGS} more."
-
-
-def _describe(exercise: Exercise, has_examples: bool) -> str:
-    checks = "students can check it" if has_examples else "marked only by the grader"
-    answers = f"{1 + len(exercise.right)} right, {len(exercise.wrong)} wrong"
-    return f"ok  {exercise.id} (tried the starter, {answers}): {checks}"
 
 
 def _leaks(lesson: Lesson, notebook: NotebookNode, entries: list[dict]) -> Iterator[str]:

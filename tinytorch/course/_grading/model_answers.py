@@ -1,13 +1,14 @@
 """Find a model answer in the cells that a handout takes from a teacher's notebook, however it is spelt."""
 
 import ast
-import builtins
 import contextlib
 import difflib
-import keyword
+import html
+import itertools
 import re
 import tempfile
 import textwrap
+import warnings
 from collections.abc import Iterator
 
 from nbformat import NotebookNode
@@ -20,18 +21,25 @@ from .._checking.exercise import Exercise, Lesson
 from .._notebooks import tags
 from .._registry import NOTEBOOKS
 from .intake.lessons import original_cells
+from .running.statements import mentions
 
 KEEP = "for-students"
-_PRIVATE_TAG = re.compile(r"sol(utio)?n|answer|teacher|instructor|remove.cell", re.IGNORECASE)
+_PRIVATE_TAG = re.compile(
+    r"(?i)^(?!student|your)(.*[\W_])?(sol(utio)?n|answer|teacher|instructor|remove.cell)"
+)
 _LABEL = re.compile(
-    r"(begin|end|my|model|sample|reference|official)[\W_]*(solution|answer|hidden)|answer.key"
-    r"|why it works\.\*"
-    r"|(^|#|<!--|<summary>|<b>)[\W_]*(solution|answer)s?( \d+| (to|for) .*)?[*_ ]*($|[:.<#-])",
-    re.IGNORECASE | re.MULTILINE,
+    r"""\b(begin|end)[\W_]*(solution|answer|hidden.test)(?!s)|answer.key|why\ it\ works\.\*
+    | \b(my|model|sample|reference|official)[\ _-]?(solution|answer(?!s\ \w))
+    | \b(correct|expected|suggested)\ (solution|answer)s?[*_]*:
+    | (^|\#|<!--|<summary>|<b>)[\W_]*(?!(?-i:[a-z]+\.))  # a heading, not the end of a wrapped sentence
+      (sol|solution|answer)s?(\ \d+|\ (to|for)\ .*)?[*_\ ]*($|[:.<\#-])(?![\W_]*(write|type|your)\b)""",
+    re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
 _DEFINITION = re.compile(r"(?m)^(?:[ \t]*@.*\n)*([ \t]*)(?:def|class) +(\w+).*(?:\n(?:\1[ \t].*|[ \t]*$))*")
-_KNOWN = {"torch", "nn", "F", "np", "math", *vars(builtins), *keyword.kwlist}
-_IMPORTS = "import copy, math, random, numpy as np; nn = torch.nn; F = nn.functional"
+_STUB = re.compile(r"def .*:\s*(\.\.\.|pass)[ \t]*(#.*)?$(?!\n[ \t]+\w)", re.MULTILINE)
+_KNOWN = {"torch", "nn", "F", "np", "math", "abs", "float", "int", "len", "max", "min", "range", "sum", "zip"}
+_CALCULATION = ast.BinOp | ast.UnaryOp | ast.Compare | ast.Call | ast.Subscript | ast.Attribute
+_IMPORTS = "import copy, math, random, numpy as np; Tensor, nn = torch.Tensor, torch.nn; F = nn.functional"
 
 
 def is_marked_private(cell: NotebookNode) -> bool:
@@ -41,16 +49,16 @@ def is_marked_private(cell: NotebookNode) -> bool:
 
 def suspects(lesson: Lesson, handout: NotebookNode) -> Iterator[str]:
     """A message for each of the teacher's cells that may give an answer away."""
-    cells = [cell for cell in handout.cells if cell.id.startswith("cell-") and KEEP not in tags(cell)]
     known = [Known(exercise, tinytorch, 0) for exercise in lesson.exercises]
-    for cell in cells:
-        text = "\n".join([cell.source, *tags(cell)])
+    for cell in handout.cells:
+        if not cell.id.startswith("cell-") or KEEP in tags(cell) or _is_in_the_course(cell.source, lesson):
+            continue
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):  # the code may save files
-            reason = next(_reasons(text, lesson, known), None)
-        if reason and not _is_in_the_course(cell.source, lesson):
+            reason = next(_reasons("\n".join([cell.source, *tags(cell)]), lesson, known), None)
+        if reason:
             yield (
-                f"{lesson.notebook}: cell {cell.id[5:]}, which begins {text.strip()[:40]!r}, {reason}. "
-                f"Tag the cell `solution` to leave it out, or `{KEEP}` to hand it out."
+                f"{lesson.notebook}: cell {cell.id[5:]}, which begins {cell.source.strip()[:40]!r}, "
+                f"{reason}. Tag the cell `solution` to leave it out, or `{KEEP}` to hand it out."
             )
 
 
@@ -63,14 +71,15 @@ def _is_in_the_course(source: str, lesson: Lesson) -> bool:
 
 def _reasons(text: str, lesson: Lesson, known: list[Known]) -> Iterator[str]:
     if label := _LABEL.search(text):
-        yield f"is labelled as an answer ({label[0].strip()!r})"
+        yield f"is labelled as an answer ({label[0].strip()!r}), which may go on in the cells below it"
     for question in lesson.questions:
         words = _words(question.rubric) - _words(question.task)
         if len(words) > 3 and len(words & _words(text)) >= 0.7 * len(words):
             yield f"repeats the rubric of {question.id}"
         if re.match(rf"\W*{re.escape(question.id)}\b", text, re.IGNORECASE):
             yield f"has more than the id {question.id}, and the rest may be its answer"
-    code = re.sub(r"(?m)^[ \t]*(#+|>+|\.\.\.) ?|</?(pre|code)>", "", text)  # commented out, or quoted
+    code = html.unescape(_STUB.sub("", text)).replace("\xa0", " ")
+    code = re.sub(r"(?m)^[ \t]*(#+|>+|\.\.\.) ?|</?(pre|code)>", "", code)  # commented out, or quoted
     for exercise, answers in zip(lesson.exercises, known):
         own = code.replace(exercise.starter, "")
         names = re.findall(r"(?m)^[\s`]*(?:def |class |(?=\w+ *=[^=])) *(\w+)", own.lower())
@@ -79,7 +88,7 @@ def _reasons(text: str, lesson: Lesson, known: list[Known]) -> Iterator[str]:
             yield f"defines something named like the answer to {exercise.id}"
         if any(_spells(own, source, exercise) for source in (exercise.solution, *exercise.right)):
             yield f"spells out the solution of {exercise.id}"
-        if any(_solves(source, answers) for source in _candidates(own, exercise.answer)):
+        if any(_solves(source, answers) for source in _candidates(own, exercise)):
             yield f"holds code that passes the check of {exercise.id}"
 
 
@@ -115,24 +124,54 @@ def _pattern(line: list[str], variables: set[str]) -> str:
     return f" {' '.join(parts)} "
 
 
-def _candidates(text: str, answer: str) -> Iterator[str]:
+def _candidates(text: str, exercise: Exercise) -> Iterator[str]:
     """Each function, class and formula in `text`, as source that gives it the answer's name."""
     definitions = {match[2]: textwrap.dedent(match[0]) for match in _DEFINITION.finditer(text)}
     safe = {name: source for name, source in definitions.items() if _is_safe(source)}
     for name, source in safe.items():
         helpers = [other for key, other in safe.items() if key != name and key in source]
-        yield "\n".join([*helpers, source, f"{answer} = {name}"])
-    for piece in dict.fromkeys(re.split(r"[`\n]", text)):
-        formula = re.sub(r"^\s*(return\b|\w+ *=(?!=))?\s*(lambda.*?:)?", "", piece)
-        names = re.findall(r"(?<![\w.'\"])[^\W\d]\w*\b(?! *=[^=])", formula.partition("#")[0])
-        if (free := [name for name in dict.fromkeys(names) if name not in _KNOWN]) and _is_safe(formula):
-            yield f"{answer} = lambda {', '.join(free)}: {formula}"
+        yield "\n".join([*helpers, source, f"{exercise.answer} = {name}"])
+    head = re.search(rf"def {exercise.answer}\((.*?)\)", exercise.solution, re.DOTALL)
+    most = min(4, head[1].count(",") + 1) if head else 0
+    least = max(1, most - head[1].count("=")) if head else 1
+    for formula in filter(_is_safe, dict.fromkeys(_formulas(text))):
+        names = {name for statement in _statements(formula) for name in mentions(statement)} - _KNOWN
+        if least <= len(names) <= most:  # in any order, since they have other names
+            for order in itertools.permutations(names):
+                yield f"{exercise.answer} = lambda {', '.join(order)}: {formula}"
+
+
+def _formulas(text: str) -> Iterator[str]:
+    """Each calculation in `text`: as it stands, and with the steps that lead up to it written out."""
+    steps: dict[str, str] = {}
+
+    def written_out(node: ast.AST) -> str:
+        return re.sub(r"(?<![\w.])\w+\b(?!=)", lambda name: steps.get(name[0], name[0]), ast.unparse(node))
+
+    for statement in (statement for piece in text.split("`") for statement in _statements(piece)):
+        for node in ast.walk(statement):
+            if isinstance(node, _CALCULATION):
+                yield from (ast.unparse(node), written_out(node))
+        match statement:
+            case ast.Assign([ast.Name(name)], value) if mentions(statement) - _KNOWN:  # not just sample data
+                steps[name] = f"({step})" if len(step := written_out(value)) < 300 else name
+
+
+def _statements(text: str) -> list[ast.stmt]:
+    """All of `text` if it is Python, or else the code that each of its lines ends in."""
+    with contextlib.suppress(SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
+        return ast.parse(text.strip()).body
+    if "\n" in text.strip():
+        return [statement for line in text.splitlines() for statement in _statements(line)]
+    code = text[: text.rfind(")") + 1]
+    return _statements(code if code != text else " ".join(code.split()[1:][-40:])) if code else []
 
 
 def _is_safe(code: str) -> bool:
-    """Whether it can be tried without waiting for ever, or reaching the teacher's files."""
-    waits = r"while |input\(|breakpoint|exec\(|import (?!torch|tinytorch|numpy|math|random|copy)"
-    return not re.search(rf"""\b({waits}|(open|os|shutil|subprocess|Path)\b)|["'].*[/\\~].*["']""", code)
+    """Whether it can be tried without waiting for ever, changing a setting, or reaching any file."""
+    calls = r"while |input\(|breakpoint|exec\(|set_|download|(open|os|shutil|subprocess|Path)\b"
+    imports = r"import (?!torch|tinytorch|numpy|math|random|copy)"
+    return not re.search(rf"""\b({calls}|{imports})|["'].*[/\\~].*["']""", code)
 
 
 def _solves(source: str, known: Known) -> bool:

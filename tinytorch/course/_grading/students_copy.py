@@ -14,7 +14,7 @@ from .._checking.exercise import Lesson
 from .._notebooks import IMPORT_LINE, exercise_cells, exercise_id, tags
 from .intake.lessons import names_defined, notebook_of, read_teachers_notebook
 from .intake.written import question_cells
-from .model_answers import is_marked_private
+from .model_answers import KEEP, is_marked_private
 
 _HOW_TO_CHECK = """\
 Write each answer in the cell below its task, and keep the name that it is given. `check(...)` tries an
@@ -28,6 +28,7 @@ _METADATA = {
     "language_info": {"name": "python"},
 }
 _COURSE_IMPORT = re.compile(r"^from tinytorch\.course import (\([^)]*\)|[^#\n]*).*\n?", re.MULTILINE)
+_TORCH_IMPORT = re.compile(r"^import (torch|tinytorch as torch)\b(?!\.)", re.MULTILINE)
 # A handout has its own of the first four, and must do without the others.
 _REPLACED = {"check", "hint", "ready", "handout", "solution", "progress"}
 
@@ -45,13 +46,11 @@ def students_copy(lesson: Lesson, module: Path) -> tuple[NotebookNode, list[str]
         notes += [f"it has no cell for {id}, so that comes at the end." for id in tasks]
         notes = [f"{path.name}: {note}" for note in notes]
     else:
-        points = total(
-            [each.points for each in lesson.exercises] + [each.points for each in lesson.questions]
-        )
+        points = total(each.points for kind in (lesson.exercises, lesson.questions) for each in kind)
         title = f"# {lesson.title} ({in_words(points)})\n\n{lesson.summary}"
         cells = [v4.new_markdown_cell(title.strip(), id="title")]
-        notes += [f"{lesson.notebook} is not beside {module.name}, so only the tasks are handed out."]
-        notes *= bool(lesson.notebook)
+        if lesson.notebook:
+            notes = [f"{lesson.notebook} is not beside {module.name}, so only the tasks are handed out."]
     cells += [cell for pair in tasks.values() for cell in pair]
     _add_opening(cells, lesson)
     metadata = _METADATA | {"tinytorch": {"digest": _digest(cells)}}
@@ -92,9 +91,8 @@ def _adapted(
         if cell.get("id") == "setup":  # of an earlier handout; the teacher may have added to it
             cell.source = cell.source.replace(lesson.setup, "")
         for name in old_names:  # a lesson of the course, under a name of the teacher's
-            cell.source = re.sub(
-                rf"""(\(["']){re.escape(name)}\.(?=\w+["'])""", rf"\1{lesson.name}.", cell.source
-            )
+            old_id = rf"""(\(["']){re.escape(name)}\.(?=\w+["'])"""
+            cell.source = re.sub(old_id, rf"\1{lesson.name}.", cell.source)
         if id := generated.get(cell.get("id")) or exercise_id(cell):
             id = f"{lesson.name}.{id.partition('.')[2]}"
             if id not in generated.values() and cell.cell_type == "code":
@@ -111,7 +109,7 @@ def _adapted(
                 )
             cells += placed
         elif is_marked_private(cell):
-            notes.append(f"cell {number} is left out, since it is marked as a solution.")
+            notes.append(f"cell {number} is left out, as it is marked private. The tag `{KEEP}` keeps it.")
         elif cell.get("id") != "colab" and (kept := _kept(cell, module)):
             kept.id = f"cell-{number}"
             cells.append(kept)
@@ -151,9 +149,7 @@ def _add_opening(cells: list[NotebookNode], lesson: Lesson) -> None:
     """The instructions, the Colab cell and the set-up, which follows the teacher's import of `torch`."""
     first_task = next(n for n, cell in enumerate(cells) if cell.id.startswith("task-"))
     code = [n for n in range(first_task) if cells[n].cell_type == "code"]
-    imports = [
-        n for n in code if re.search(r"(?m)^import (torch|tinytorch as torch)\b(?!\.)", cells[n].source)
-    ]
+    imports = [n for n in code if _TORCH_IMPORT.search(cells[n].source)]
     start = min([first_task, *code])
     setup = f'from tinytorch.course import handout\n\ncheck, hint = handout("{checks_name(lesson)}")'
     setup += "\nready = check.ready" * any(re.search(r"""\bready\(["']""", cell.source) for cell in cells)
