@@ -58,7 +58,7 @@ def main(folder):
         problems.append(f"fewer than {CENSUS} lesson files of the census find every name")
     answers = folder.parent / "answers"
     if run(answers / "run.py", *sorted(answers.glob("*.txt"))).returncode:
-        problems.append("an answer gets a false verdict")
+        problems.append("an answer gets a false verdict, or too few mistakes are named")
     if run(folder.parent / "silent_bugs" / "run.py").returncode:
         problems.append("the coach names under 90% of the silent bugs, or faults a sound program")
     print("\n".join(problems) or "Parity holds.")
