@@ -94,6 +94,12 @@ def test_a_learners_own_file_may_be_called_transformers(tmp_path):
     assert run(tmp_path, "import transformers") == "mine\n"
 
 
+def test_a_learners_own_folder_may_be_called_lightning(tmp_path):
+    (tmp_path / "pytorch_lightning").mkdir()
+    (tmp_path / "pytorch_lightning" / "notes.py").write_text("print('mine')")
+    assert run(tmp_path, "import pytorch_lightning.notes") == "mine\n"
+
+
 def test_torchmetrics_imports_where_transformers_is_installed(tmp_path):
     if not find_spec("torchmetrics"):
         pytest.skip("needs torchmetrics")

@@ -96,11 +96,9 @@ __all__ = [name for name in globals() if not name.startswith("_")]
 
 
 def __getattr__(name: str) -> _typing.Any:
-    if name in _MODULES:
-        return _importlib.import_module(f"{__name__}.{name}")
     if name in _NAMES:
         return getattr(_importlib.import_module(f"{__name__}.{_NAMES[name]}"), name)
-    return _errors.missing_names(__name__)(name)
+    return _errors.missing_names(__name__, lazy=_MODULES)(name)
 
 
 def __dir__() -> list[str]:

@@ -50,14 +50,10 @@ def assert_close(
         if isinstance(a, Mapping) and isinstance(b, Mapping):
             if a.keys() != b.keys():
                 return f"The keys of the mappings do not match: {list(a)} != {list(b)}"
-            return next(
-                (
-                    f"{found}\n\nThe failure occurred for item [{key!r}]"
-                    for key in a
-                    if (found := problem(a[key], b[key]))
-                ),
-                None,
-            )
+            for key in a:
+                if found := problem(a[key], b[key]):
+                    return f"{found}\n\nThe failure occurred for item [{key!r}]"
+            return None
         if isinstance(a, Sequence) and isinstance(b, Sequence) and not isinstance(a, str):
             if len(a) != len(b):
                 return f"The length of the sequences mismatch: {len(a)} != {len(b)}"

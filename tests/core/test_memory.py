@@ -154,3 +154,28 @@ def test_a_default_device_nests_ends_and_stays_in_its_thread():
         torch.set_default_device(None)
     look()
     assert seen == ["cpu cpu", "sim:0 sim:0", "cpu cpu", "sim:1 sim:1", "cpu cpu"]
+
+
+def test_a_default_of_cuda_follows_the_current_gpu():
+    with torch.cuda.simulate(2):
+        try:
+            torch.set_default_device("cuda")
+            with torch.cuda.device(1):
+                assert str(torch.ones(1).device) == "cuda:1"
+        finally:
+            torch.set_default_device(None)
+
+
+def test_a_factory_works_on_the_device_of_its_out():
+    here, there = torch.zeros(2), torch.zeros(2, device="sim")
+    with torch.device("sim"):
+        torch.arange(2, out=here)
+    assert here.tolist() == torch.arange(2, out=there).tolist() == [0, 1]
+
+
+def test_a_loader_that_shuffles_on_a_default_device_says_what_to_pass():
+    with torch.device("sim"):
+        with pytest.raises(RuntimeError, match=r"generator=torch.Generator\('sim'\)"):
+            list(torch.utils.data.DataLoader(range(3), shuffle=True))
+        loader = torch.utils.data.DataLoader(range(3), shuffle=True, generator=torch.Generator("sim"))
+        assert sorted(map(int, loader)) == [0, 1, 2]

@@ -2,6 +2,7 @@
 
 import ast
 import collections
+import enum
 import inspect
 import types
 from operator import attrgetter
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from support import expressions
 
 import tinytorch as torch
 from tinytorch._base.signatures import respelled
@@ -197,3 +199,43 @@ def test_a_table_is_refused_and_a_column_keeps_its_order(make):
 def test_normal_around_a_tensor_honours_its_options():
     drawn = torch.normal(torch.zeros(2), 1, dtype=torch.float64, device="sim", requires_grad=True)
     assert (drawn.dtype, drawn.device.type, drawn.requires_grad) == (torch.float64, "sim", True)
+
+
+class Place(enum.IntEnum):
+    FIRST, SECOND = 0, 1
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "f[True]", "f[False, 0]", "f[:, True]", "f[Place.SECOND, Place.FIRST]", "f[[Place.SECOND]]",
+        "f[np.array([1, 0], np.uint8)]", "f[np.uint8(1)]", "f.sum(np.int64(1))", "f.argmax(np.int64(1))",
+        "f[:0].amax(np.int64(1))", "f.mean(np.int64(0))", "f.norm(np.int64(3), 1)", "f.norm(np.float64(3))",
+        "f.std(1, correction=np.int64(0))", "i.add(i, alpha=np.int64(2))",
+        "torch.result_type(i, np.float32(1))", "torch.tensordot(f, f, torch.tensor(2))",
+        "f.min(torch.tensor(0), keepdim=True)", "f.random_(2, None)", "f.random_(to=9)", "f.random_(9)",
+        "f.random_(**{'from': 2, 'to': 9})", "f.random_()", "f.uniform_(**{'from': 2, 'to': 9})",
+        "torch.randint_like(f.T, 9)", "f.to(f.dtype, False, True) is f",
+    ],
+)  # fmt: skip
+@pytest.mark.filterwarnings("ignore")
+def test_other_kinds_of_number_are_read_as_pytorch_reads_them(real_torch, source):
+    def printed(library):
+        library.manual_seed(0)
+        return repr(eval(source, expressions.names(library) | {"Place": Place}))
+
+    assert printed(torch) == printed(real_torch)
+
+
+@pytest.mark.parametrize("out", [[0.0], np.zeros(1)])
+def test_out_must_be_a_tensor(out):
+    for call in (lambda: torch.zeros(1, out=out), lambda: torch.ones(1).add(1, out=out)):
+        with pytest.raises(TypeError, match="'out' must be Tensor"):
+            call()
+
+
+def test_the_newest_functions_name_a_slip():
+    with pytest.raises(TypeError, match="must be Tensor, not list"):
+        torch.trapz([1, 2])
+    with pytest.raises(TypeError, match="must be torch.dtype"):
+        torch.frombuffer(bytearray(4), dtype="float32")

@@ -16,7 +16,7 @@ _SYNONYMS = {
     "A": "input", "a": "input", "x": "input", "x1": "input", "x2": "other", "input": "A", "tensor": "input",
     "axis0": "dim0", "axis1": "dim1", "indices": "indices_or_sections", "sections": "indices_or_sections",
     "tensor_indices_or_sections": "indices_or_sections", "grad_variables": "grad_tensors",
-    "element": "elements", "test_element": "test_elements", "src": "other",
+    "element": "elements", "test_element": "test_elements", "src": "other", "from": "start",
 }  # fmt: skip
 
 # Before PyTorch 1.5, factors went among the tensors: `p.add_(-lr, grad)`.
@@ -53,6 +53,7 @@ _LACKING = {
     "tol=None": "matrix_rank",
     "rcond=None": "pinv pinverse",
     "non_blocking=False": "type",
+    "tensor=None": "to",
     "names=None": "full",
     "requires_grad=False": "asarray frombuffer randperm",
     "copy=None": "asarray",
@@ -64,7 +65,7 @@ _LACKING = {
     "sparse_grad=False": "gather",
     "reduce=None": "scatter",
     "assume_unique=False": "isin",
-    "generator=None": "rand_like randint_like randn_like",
+    "generator=None": "randint_like",
     "cudnn_enabled=True": "group_norm",
     "cudnn_enable=True": "layer_norm",
     "is_grads_batched=False": "grad",

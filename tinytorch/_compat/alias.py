@@ -49,18 +49,10 @@ class _Distribution(importlib.metadata.Distribution):
         return path
 
 
-class _Refusal(importlib.abc.Loader):
-    """Fails at the import, and not before: packages look for each other without meaning to import."""
-
-    def exec_module(self, module: ModuleType) -> None:
-        message = f"{module.__name__} needs real PyTorch, and is outside tinytorch's scope."
-        raise ModuleNotFoundError(message, name=module.__name__)
-
-
 def _is_the_users(name: str) -> bool:
-    """Whether this is a file of their own, such as a `transformers.py` beside their script."""
+    """Whether this is a file or folder of their own, such as a `transformers.py` beside their script."""
     found = importlib.machinery.PathFinder.find_spec(name)
-    return found is not None and found.origin is not None and "-packages" not in found.origin
+    return found is not None and "-packages" not in str(found.origin or found.submodule_search_locations)
 
 
 class _Finder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
@@ -71,7 +63,7 @@ class _Finder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     ) -> importlib.machinery.ModuleSpec | None:
         package = name.partition(".")[0]
         if name in _NEED_PYTORCH and not _is_the_users(name):
-            return importlib.machinery.ModuleSpec(name, _Refusal())
+            return importlib.machinery.ModuleSpec(name, self)
         if package in _OFFERED:
             importlib.import_module(our_name(name))
             return importlib.machinery.ModuleSpec(name, self)
@@ -82,6 +74,9 @@ class _Finder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         return None
 
     def exec_module(self, module: ModuleType) -> None:
+        if module.__name__ in _NEED_PYTORCH:  # only now: packages look for each other without importing
+            message = f"{module.__name__} needs real PyTorch, and is outside tinytorch's scope."
+            raise ModuleNotFoundError(message, name=module.__name__)
         sys.modules[module.__name__] = sys.modules[our_name(module.__name__)]
 
     def find_distributions(self, context: Any = None) -> Iterator[importlib.metadata.Distribution]:

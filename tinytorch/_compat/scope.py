@@ -5,34 +5,26 @@ A `__getattr__` on `Tensor` would need no list, but it would slow every attribut
 """
 
 from importlib import import_module
-from typing import Any, NoReturn
+from typing import Any
 
 from .._base.errors import SCOPE
 from .._tensor.tensor import Tensor
 from .._tensor.tracking import Tracked
 
 
-class MissingMethod:
-    """Stands where PyTorch has a method."""
-
-    def __init__(self, name: str) -> None:
-        self.name = name
-
-    def __get__(self, tensor: Any, owner: Any = None) -> NoReturn:
-        raise AttributeError(
-            f"'Tensor' object has no attribute '{self.name}'\nPyTorch has it, but it is outside tinytorch's "
-            f"scope. {SCOPE}"
-        )
-
-
-class RareMethod:
-    """Stands for a method of `functional`, until it is first used."""
+class StandIn:
+    """Stands where PyTorch has a method: it loads ours from `functional`, or says that there is none."""
 
     def __init__(self, name: str) -> None:
         self.name = name
 
     def __get__(self, tensor: Any, owner: Any = None) -> Any:
-        return getattr(import_module("tinytorch.functional"), self.name).__get__(tensor, owner)
+        if self.name in RARE_FUNCTIONS:
+            return getattr(import_module("tinytorch.functional"), self.name).__get__(tensor, owner)
+        raise AttributeError(
+            f"'Tensor' object has no attribute '{self.name}'\nPyTorch has it, but it is outside tinytorch's "
+            f"scope. {SCOPE}"
+        )
 
 
 _RARE_METHODS = "corrcoef cov digamma histc histogram kron lgamma logaddexp logit qr rot90 xlogy"
@@ -64,6 +56,6 @@ unsafe_chunk unsafe_split unsafe_split_with_sizes vdot vsplit xlogy_ xpu
 def mark_missing() -> None:
     """Put a stand-in behind each of those names that `Tensor` doesn't have."""
     for name in _RARE_METHODS.split():
-        setattr(Tensor, name, RareMethod(name))
+        setattr(Tensor, name, StandIn(name))
     for name in _LACKING.split():
-        setattr(Tracked, name, MissingMethod(name))
+        setattr(Tracked, name, StandIn(name))

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import threading
 import weakref
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -80,15 +78,18 @@ class Mode(threading.local):
 mode = Mode()
 
 
-@contextlib.contextmanager
-def switched(**settings: Any) -> Iterator[None]:
+class switched:
     """Change some fields of `mode` for a `with` block."""
-    before = {name: getattr(mode, name) for name in settings}
-    vars(mode).update(settings)
-    try:
-        yield
-    finally:
-        vars(mode).update(before)
+
+    def __init__(self, **settings: Any) -> None:
+        self.settings = settings
+
+    def __enter__(self) -> None:
+        self.before = {name: getattr(mode, name) for name in self.settings}
+        vars(mode).update(self.settings)
+
+    def __exit__(self, *error: object) -> None:
+        vars(mode).update(self.before)
 
 
 _new = object.__new__

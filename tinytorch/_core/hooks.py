@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,7 +19,7 @@ class Hook:
     with_kwargs: bool = False
 
 
-class RemovableHandle:
+class RemovableHandle(AbstractContextManager):
     """Removes a hook when `remove()` is called, or at the end of a `with` block."""
 
     def __init__(self, hooks: list[Hook], hook: Hook, prepend: bool = False) -> None:
@@ -29,9 +30,6 @@ class RemovableHandle:
         """Stop calling the hook."""
         if self._hook in self._hooks:
             self._hooks.remove(self._hook)
-
-    def __enter__(self) -> RemovableHandle:
-        return self
 
     def __exit__(self, *exception: object) -> None:
         self.remove()

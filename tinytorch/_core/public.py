@@ -6,17 +6,18 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar, cast
 
-from .._base.dtypes import can_cast
 from .._base.errors import explained, not_a_tensor, require, trimmed
 from .._base.signatures import respelled
-from .branches.mutation import is_tracked, write
+from .branches.mutation import check_castable, is_tracked, write
 from .data import TensorBase, mode
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 _NUMPY_SPELLINGS = {"axis": "dim", "keepdims": "keepdim"}
 _FLAGS = ("keepdim", "unbiased")  # these follow `dim`, so `x.sum(0, 1)` would pass the 1 to them
-_RANGES = {"arange": ("start", "end"), "randint": ("low", "high"), "randint_like": ("low", "high")}
+# `arange(3)` ends at 3, but `arange(start=3)` has no end.
+_RANGES = {"arange": ("start", "end"), "random_": ("start", "to")}
+_RANGES |= dict.fromkeys(["randint", "randint_like"], ("low", "high"))
 
 
 def public(function: F) -> F:
@@ -29,6 +30,7 @@ def public(function: F) -> F:
     takes_tensor = positions[:1] == ("input",) and annotation != "Operand"
     is_factory = "device" in code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
     flag = next((place for place, key in enumerate(positions) if key in _FLAGS), 99)
+    start, end = _RANGES.get(name, (None, None))
 
     @wraps(function)
     def wrapper(*args: Any, **kwargs: Any) -> Any:
@@ -39,8 +41,10 @@ def public(function: F) -> F:
                     raise _called_by_numpy(name)
                 out = kwargs.pop("out", None)
                 kwargs = {_NUMPY_SPELLINGS.get(key, key): kwargs[key] for key in kwargs}
-                if is_factory:
-                    _complete(name, kwargs, out)
+                if is_factory and isinstance(out, TensorBase):
+                    kwargs = {"dtype": out.dtype, "device": out.device} | kwargs
+                if start in kwargs and end not in kwargs:
+                    raise explained(TypeError, f"{name}() got '{start}' without '{end}'")
             if len(args) > flag and type(args[flag]) is int:
                 raise _not_a_flag(name, positions[flag])
             try:
@@ -62,12 +66,10 @@ def public(function: F) -> F:
     return cast(F, wrapper)
 
 
-def _complete(factory: str, kwargs: dict[str, Any], out: Any) -> None:
-    """A factory works in the dtype of `out`. And `arange(3)` ends at 3, but `arange(start=3)` has no end."""
-    if out is not None:
-        kwargs.setdefault("dtype", out.dtype)
-    start, end = _RANGES.get(factory, ("", ""))
-    require(start not in kwargs or end in kwargs, f"{factory}() got '{start}' without '{end}'", TypeError)
+def public_as(name: str, doc: str | None, function: Callable[..., Any]) -> Any:
+    """`public`, for one of a family of functions that share their code."""
+    function.__name__, function.__qualname__, function.__doc__ = name, name, doc
+    return public(function)
 
 
 def _not_a_flag(function: str, flag: str) -> TypeError:
@@ -85,16 +87,14 @@ def _deliver(result: Any, out: Any, function: str) -> Any:
     if isinstance(result, tuple):
         pairs = zip(result, out, strict=True)
         return type(result)([_deliver(each, target, function) for each, target in pairs])
+    if not issubclass(type(out), TensorBase):
+        raise not_a_tensor(f"{function}(): argument 'out' must be Tensor", out)
     require(
         not is_tracked(result, out),
         f"{function}(): functions with out=... arguments don't support automatic differentiation, "
         "but one of the arguments requires grad.",
     )
-    names = result.dtype._legacy_name, out.dtype._legacy_name
-    require(
-        can_cast(result.dtype, out.dtype),
-        "result type {} can't be cast to the desired output type {}".format(*names),
-    )
+    check_castable(result, out)
     if out.shape != result.shape:
         out.data = out.new_empty(result.shape)
     return write(out, result)

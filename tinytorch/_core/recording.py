@@ -83,7 +83,7 @@ def save(node: OpNode, needs: Sequence[str], args: tuple[Any, ...], position: in
         else:
             if need == "out":
                 if node.out is None:
-                    node.out = several.aliases(out) if type(out) is tuple else alias(out)
+                    node.out = tuple(map(alias, out)) if type(out) is tuple else alias(out)
                 value, is_many = node.out, type(out) is tuple
             else:
                 place = node.op.places[need]

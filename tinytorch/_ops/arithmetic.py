@@ -39,7 +39,7 @@ def add(input: Operand, other: Operand, *, alpha: complex = 1) -> Tensor:
 def _scaled(input: Operand, other: Operand, alpha: complex) -> Operand:
     dtype = result_type(input, other)
     message = "For integral input tensors, argument alpha must not be a floating point number."
-    require(dtype._category >= FLOATING or isinstance(alpha, int), message)
+    require(dtype._category >= FLOATING or result_type(alpha)._category < FLOATING, message)
     alpha = bool(alpha) if dtype is bool_ else alpha
     return other.to(dtype) * alpha if isinstance(other, TensorBase) else other * alpha
 

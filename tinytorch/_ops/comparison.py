@@ -11,7 +11,7 @@ from .._base.errors import require
 from .._core.branches.promotion import common_backend, result_type
 from .._core.data import TensorBase
 from .._core.dispatch import Op
-from .._core.public import public
+from .._core.public import public, public_as
 from .arguments import Operand, require_real, require_tensors
 from .elementwise import unary
 
@@ -35,10 +35,9 @@ def _binary(name: str, array_function: str, doc: str, check: Callable[..., None]
         check(name, input, other)
         return primitive(input, other)
 
-    forward.__name__ = function.__name__ = function.__qualname__ = name
-    forward.__doc__ = function.__doc__ = f"{doc}, element by element."
+    forward.__name__, forward.__doc__ = name, f"{doc}, element by element."
     primitive = Op(forward, promote="exact")
-    return public(function)
+    return public_as(name, forward.__doc__, function)
 
 
 def _comparable(name: str, input: Operand, other: Operand) -> None:

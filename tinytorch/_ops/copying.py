@@ -103,21 +103,24 @@ def to(
     The original stays as it is, so keep the result: `x = x.to("cuda")`.
     """
     backend = input._backend if device is None else backend_of(device)
-    flags = [target for target in targets if isinstance(target, bool)]
-    non_blocking, copy = (*flags, *(non_blocking, copy)[len(flags) :])[:2]
+    flags = []
     for target in targets:
-        if isinstance(target, TensorBase):
+        if isinstance(target, bool):
+            flags.append(target)
+        elif isinstance(target, TensorBase):
             backend, dtype = target._backend, target.dtype
         elif isinstance(target, (type(input.dtype), type, np.dtype)):
-            require(dtype is None, "to() got more than one dtype", TypeError)
+            if dtype is not None:
+                raise explained(TypeError, "to() got more than one dtype")
             dtype = checked_dtype(target)
-        elif not isinstance(target, bool | None):
-            require(device is None, "to() got more than one device", TypeError)
-            device = target
-            backend = backend_of(target)
-    result = input
-    if dtype is not None and dtype is not input.dtype:
-        result = laid_out_like(cast(input, checked_dtype(dtype)), input)
+        elif target is not None:
+            if device is not None:
+                raise explained(TypeError, "to() got more than one device")
+            device, backend = target, backend_of(target)
+    if flags:
+        non_blocking, copy = flags[0], flags[1] if len(flags) > 1 else copy
+    dtype = input.dtype if dtype is None else checked_dtype(dtype)
+    result = input if dtype is input.dtype else laid_out_like(cast(input, dtype), input)
     result = moved(result, backend, non_blocking)
     return renamed(clone(input), "ToCopyBackward0") if copy and result is input else result
 

@@ -9,7 +9,7 @@ from .._base.types import results
 from .._core.dispatch import op
 from .._core.public import public
 from ..backends._base import Array
-from .matrices import _attempt, _check, _identity, solve
+from .matrices import _attempt, _check, _over_gaps, solve
 
 if TYPE_CHECKING:
     from .._tensor.tensor import Tensor
@@ -19,12 +19,9 @@ def _eig_rule(grad: tuple[Any, Any], a: Tensor, out: tuple[Tensor, Tensor]) -> T
     values, vectors = out
     inner = (values * 0 if grad[0] is None else grad[0]).diag_embed()
     if grad[1] is not None:
-        identity, along = _identity(values, values.shape[-1]), vectors.mH @ grad[1]
-        along = along - vectors.mH @ (
-            vectors * along.diagonal(0, -2, -1).real.unsqueeze(-2)
-        )  # lengths stay 1
-        gaps = (values.unsqueeze(-2) - values.unsqueeze(-1)).conj()
-        inner = inner + along / (gaps + identity) * (1 - identity)
+        along = vectors.mH @ grad[1]
+        stretch = along.diagonal(0, -2, -1).real.unsqueeze(-2)  # it can't count, since lengths stay 1
+        inner = inner + _over_gaps(along - vectors.mH @ (vectors * stretch), values.conj())
     found = solve(vectors.mH, inner @ vectors.mH)
     return found if a.is_complex() else found.real
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from .._base.dtypes import bool_, finfo
 from .._base.errors import require
 from .._core.dispatch import Op, op
-from .._core.public import public
+from .._core.public import public, public_as
 from ..backends._base import Array
 from .arguments import require_real
 
@@ -35,9 +35,7 @@ def unary(rule: Callable[..., Any] | None, promote: str = "float", real: bool = 
                 require_real(primitive.name, input)
             return primitive(input)
 
-        function.__name__ = function.__qualname__ = primitive.name
-        function.__doc__ = forward.__doc__
-        return public(function)
+        return public_as(primitive.name, forward.__doc__, function)
 
     return build
 

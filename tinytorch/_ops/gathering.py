@@ -15,6 +15,7 @@ from .._core.public import public
 from .._core.recording import renamed
 from ..backends._base import Array
 from .arguments import Operand, axis, replaced, require_tensors
+from .joining import stack
 from .shapes import broadcast_tensors
 from .slicing import ALL, out_of_bounds, sliced
 
@@ -247,10 +248,7 @@ def nonzero(input: Tensor, *, as_tuple: bool = False) -> Any:
     positions = true_positions(input)
     if as_tuple:
         return positions
-    table = positions[0].new_zeros(len(positions[0]), input.ndim)
-    for dim in range(input.ndim):
-        table[:, dim] = positions[dim]
-    return table
+    return stack(positions, 1) if input.ndim else positions[0].new_zeros(len(positions[0]), 0)
 
 
 @public

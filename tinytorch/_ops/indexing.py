@@ -130,24 +130,15 @@ def _read_item(item: Any) -> Any:
     if type(item) is slice:
         if item.step is not None and item.step <= 0:
             raise explained(ValueError, "step must be greater than zero", fix="To reverse, use x.flip(dim).")
-        return slice(
-            *(
-                bound if bound is None else operator.index(bound)
-                for bound in (item.start, item.stop, item.step)
-            )
-        )
+        bounds = item.start, item.stop, item.step
+        return slice(*[bound if bound is None else operator.index(bound) for bound in bounds])
+    if type(item) is list:
+        item = [each.tolist() if isinstance(each, TensorBase) else each for each in item]
     if isinstance(item, (list, tuple, range, bool, np.bool_, np.ndarray)):
-        array = np.array(
-            [each.tolist() if isinstance(each, TensorBase) else each for each in item]
-            if type(item) is list
-            else item
-        )
-        item = wrap(
-            array
-            if array.dtype.kind == "b" or (array.size and array.dtype.kind == "f")
-            else array.astype(np.int64),
-            CPU,
-        )
+        array = np.array(item)
+        is_mask = array.dtype.kind == "b" or (array.dtype == np.uint8 and array.ndim)
+        stays = is_mask or (array.size and array.dtype.kind == "f")  # floats are refused below
+        item = wrap(array if stays else array.astype(np.int64), CPU)
     if isinstance(item, TensorBase):
         if item.dtype not in (int64, int32, bool_, uint8):
             first_line = "tensors used as indices must be long, int, byte or bool tensors"

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from .._tensor.tensor import Tensor
 
 __all__ = ["det", "inverse", "svd"]
+_FAILURES = {"cholesky": "not positive-definite", "inv": "singular", "solve": "singular"}
 
 
 class LinAlgError(RuntimeError):
@@ -48,13 +49,8 @@ def _attempt(xp: Any, function: str, *arrays: Any, **options: Any) -> Any:
     try:
         return getattr(xp.linalg, function)(*arrays, **options)
     except xp.linalg.LinAlgError:
-        reason = {"cholesky": "is not positive-definite", "inv": "is singular", "solve": "is singular"}.get(
-            function
-        )
-        first_line = (
-            f"linalg.{function}: The computation failed because the input matrix "
-            f"{reason or 'is ill-conditioned'}."
-        )
+        reason = _FAILURES.get(function, "ill-conditioned")
+        first_line = f"linalg.{function}: The computation failed because the input matrix is {reason}."
         raise explained(LinAlgError, first_line) from None
 
 
@@ -166,14 +162,10 @@ def _over_gaps(matrix: Tensor, values: Tensor) -> Tensor:
 
 
 def _svd_rule(grad: Sequence[Tensor | None], out: Sequence[Tensor]) -> Tensor:
-    (gu, gs, gvh), count = _or_zeros(grad, out), out[1].shape[-1]
-    u, s, vh, gu, gvh = (
-        out[0][..., :count],
-        out[1],
-        out[2][..., :count, :],
-        gu[..., :count],
-        gvh[..., :count, :],
-    )
+    (u, s, vh), (gu, gs, gvh) = out, _or_zeros(grad, out)
+    count = s.shape[-1]
+    u, gu = u[..., :count], gu[..., :count]
+    vh, gvh = vh[..., :count, :], gvh[..., :count, :]
     across, down = s.unsqueeze(-2), s.unsqueeze(-1)
     total = (u * gs.unsqueeze(-2)) @ vh
     if grad[0] is None and grad[2] is None:

@@ -50,7 +50,7 @@ def vector_norm(
     elif math.isinf(ord):
         length = x.abs().amax(dims, keepdim) if ord > 0 else x.abs().amin(dims, keepdim)
     else:
-        length = _norm(x, ord, dims, keepdim)
+        length = _norm(x, float(ord), dims, keepdim)
     return renamed(length, "LinalgVectorNormBackward0")
 
 

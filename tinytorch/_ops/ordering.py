@@ -12,7 +12,7 @@ from .._core.dispatch import op
 from .._core.public import public
 from .._core.recording import renamed
 from ..backends._base import Array
-from .arguments import Dims, axis, require_real
+from .arguments import Dims, axes, axis, require_real
 from .arithmetic import maximum, minimum, where
 from .gathering import scatter_add
 from .reductions import _sum, kept, reduced
@@ -48,7 +48,7 @@ def _candidates(function: str, x: Tensor, dim: Dims) -> Shape:
     dims = reduced(x, dim)
     if not x._array.size:
         require(
-            dim not in (None, (), []),
+            dim is not None and axes(dim, x.ndim),
             f"{function}(): Expected reduction dim to be specified for input.numel() == 0. Specify the "
             "reduction dim with the 'dim' argument.",
         )
@@ -124,7 +124,7 @@ def _with_values(function: str, x: Tensor, dim: int, index: Tensor, keepdim: boo
 @public
 def max(input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Tensor | None = None) -> Any:
     """The largest element. With `dim`: the values and their indices. With a second tensor: `maximum`."""
-    if other is not None or isinstance(dim, TensorBase):
+    if other is not None or (isinstance(dim, TensorBase) and not keepdim):
         return maximum(input, dim if other is None else other)
     if dim is None:
         return renamed(_amax(input, _candidates("max", input, None), False), "MaxBackward1")
@@ -134,7 +134,7 @@ def max(input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Tensor 
 @public
 def min(input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Tensor | None = None) -> Any:
     """The smallest element. With `dim`: the values and their indices. With a second tensor: `minimum`."""
-    if other is not None or isinstance(dim, TensorBase):
+    if other is not None or (isinstance(dim, TensorBase) and not keepdim):
         return minimum(input, dim if other is None else other)
     if dim is None:
         return renamed(_amin(input, _candidates("min", input, None), False), "MinBackward1")

@@ -225,7 +225,7 @@ def cross(input: Tensor, other: Tensor, dim: int | None = None) -> Tensor:
 @public
 def tensordot(a: Tensor, b: Tensor, dims: int | Sequence[Sequence[int]] = 2) -> Tensor:
     """Sum products over pairs of dimensions: the listed ones, or a's last `dims` and b's first."""
-    pairs = (range(-dims, 0), range(dims)) if isinstance(dims, int) else dims
+    pairs = dims if isinstance(dims, Sequence) else (range(-dims, 0), range(dims))
     left, right = list(range(a.ndim)), list(range(a.ndim, a.ndim + b.ndim))
     for i, j in zip(axes(pairs[0], a.ndim), axes(pairs[1], b.ndim), strict=True):
         right[j] = i
@@ -302,10 +302,8 @@ def _contract(a: Tensor, left: Labels, b: Tensor, right: Labels, keep: set[Any])
         size[label] = broadcast([(size.get(label, 1),), (length,)])[0]
     batch = [label for label in left if label in right and label in keep]
     summed = [label for label in left if label not in keep]
-    rows, columns = (
-        [label for label in left if label not in right],
-        [label for label in right if label not in left],
-    )
+    rows = [label for label in left if label not in right]
+    columns = [label for label in right if label not in left]
 
     def grouped(x: Tensor, labels: Labels, *groups: Labels) -> Tensor:
         x = x.expand([size[label] for label in labels])

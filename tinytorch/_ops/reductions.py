@@ -31,7 +31,8 @@ __all__ = [
 
 def reduced(x: Tensor, dim: Dims) -> Shape:
     """The dimensions to reduce. None, and an empty list too, mean all of them."""
-    return tuple(range(x._array.ndim)) if dim in (None, (), []) else axes(dim, x._array.ndim)
+    chosen = () if dim is None else axes(dim, x._array.ndim)
+    return chosen or tuple(range(x._array.ndim))
 
 
 def kept(result: Tensor, shape: Shape, dims: Shape) -> Tensor:
@@ -235,7 +236,7 @@ def _spread(
     require_floats(x, "std and var only support floating point and complex dtypes")
     if isinstance(dim, bool):  # the old form, x.std(False)
         dim, unbiased = None, dim
-    dims, lost = reduced(x, dim), (unbiased is not False) if correction is None else correction
+    dims, lost = reduced(x, dim), (unbiased is not False) if correction is None else float(correction)
     return primitive(x, dims, keepdim, max(_count(x.shape, dims) - lost, 0))
 
 

@@ -15,7 +15,7 @@ from .._core.branches.promotion import broadcast
 from .._core.data import Shape, alias, mode, switched
 from .._core.dispatch import op
 from .._core.events import read
-from .._core.public import public
+from .._core.public import public, public_as
 from .._core.recording import renamed
 from ..backends._base import Array
 from .arguments import Dims, axes, axis, replaced, sizes
@@ -314,8 +314,7 @@ def rearranging(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
         _rearrange(input, lambda x: function(x, *args, **kwargs))
         return renamed(input, f"{function.__name__.title()}Backward1")
 
-    method.__name__, method.__doc__ = f"{function.__name__}_", f"`{function.__name__}`, in place."
-    return public(method)
+    return public_as(f"{function.__name__}_", f"`{function.__name__}`, in place.", method)
 
 
 @public

@@ -44,9 +44,8 @@ def finished(result: Tensor, requires_grad: bool = False, pin_memory: bool = Fal
     if mode.inference:
         result._inference = True
     if requires_grad:
-        require(
-            isinstance(requires_grad, bool | np.bool_), "argument 'requires_grad' must be bool", TypeError
-        )
+        if not isinstance(requires_grad, bool | np.bool_):
+            raise explained(TypeError, "argument 'requires_grad' must be bool")
         require_differentiable(
             result, "Only Tensors of floating point and complex dtype can require gradients"
         )
@@ -200,15 +199,15 @@ def tensor(
     if isinstance(data, np.ndarray):
         if dtype is not None and data.dtype.kind == "u":
             data = data.astype(np.int64)
-        result = to(from_numpy(data.copy(order="K")), dtype=dtype)
+        _dtype_of(data)  # raises for one that tensors don't have
+        result = to(wrap(np.array(data, order="K"), CPU), dtype=dtype)
     elif isinstance(data, TensorBase) or hasattr(data, "__cuda_array_interface__"):
         result = to((data if is_tensor(data) else from_dlpack(data)).detach(), dtype=dtype, copy=True)
     else:
         result = wrap(_from_python(data, dtype), CPU)
-    device = device_or_default(device)
-    return finished(
-        result if device is None else moved(result, backend_of(device)), requires_grad, pin_memory
-    )
+    if device_or_default(device) is not None:
+        result = moved(result, backend_of(device))
+    return finished(result, requires_grad, pin_memory)
 
 
 @public

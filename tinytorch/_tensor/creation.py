@@ -16,13 +16,13 @@ import numpy as np
 
 from .._base import dtypes
 from .._base.dtypes import dtype
-from .._base.errors import require
+from .._base.errors import explained, require
 from .._base.types import Layout
 from .._core.branches.layout import memory_order, strides_of
 from .._core.branches.promotion import result_type
 from .._core.data import Shape, TensorBase
 from .._core.dispatch import op
-from .._core.public import public
+from .._core.public import public, public_as
 from .._ops.arguments import sizes
 from .._ops.copying import checked_dtype, filled
 from ..backends._base import Array, Backend, backend_of
@@ -53,8 +53,9 @@ def _number(value: Any) -> Any:
 
 def _size(size: Any) -> Shape:
     """`full(2, 3)` looks like a size of 2 by 3, and must not be read as two threes."""
-    message = f"argument 'size' must be tuple of ints, not {type(size).__name__}, as in full((2, 3), 7.0)"
-    require(isinstance(size, tuple | list), message, TypeError)
+    if not isinstance(size, tuple | list):
+        first_line = f"argument 'size' must be tuple of ints, not {type(size).__name__}"
+        raise explained(TypeError, f"{first_line}, as in full((2, 3), 7.0)")
     return sizes(size)
 
 
@@ -82,9 +83,8 @@ def full_like(
     requires_grad: bool = False, memory_format: Layout = Layout.preserve_format,
 ) -> Tensor:  # fmt: skip
     """`full`, with the shape, dtype and device of `input`."""
-    require(
-        isinstance(memory_format, Layout | None), "memory_format must be a torch.memory_format", TypeError
-    )
+    if not isinstance(memory_format, Layout | None):
+        raise explained(TypeError, "memory_format must be a torch.memory_format")
     strides = strides_of(input)
     if strides is None or 0 in strides or memory_format is Layout.contiguous_format:
         return new_full(
@@ -121,8 +121,9 @@ def _family(name: str, value: int, what: str) -> tuple[Any, Any, Any]:
         *shape: Any, size: Any = None, dtype: dtype | None = None, device: Any = None,
         requires_grad: bool = False, pin_memory: bool = False, layout: Layout = Layout.strided,
     ) -> Tensor:  # fmt: skip
-        options: dict[str, Any] = {"requires_grad": requires_grad, "pin_memory": pin_memory, "layout": layout}
-        return full(sizes(shape, size), value, dtype=chosen(dtype), device=device, **options)
+        require(layout in (Layout.strided, None), "layout must be torch.strided")
+        result = filled(backend_of(device), sizes(shape, size), value, chosen(dtype))
+        return finished(result, requires_grad, pin_memory)
 
     def like(
         input: Tensor, *, dtype: dtype | None = None, device: Any = None, requires_grad: bool = False,
@@ -139,13 +140,12 @@ def _family(name: str, value: int, what: str) -> tuple[Any, Any, Any]:
         backend = input._backend if device is None else backend_of(device)
         return finished(filled(backend, sizes(shape, size), value, chosen(dtype, input.dtype)), requires_grad)
 
-    for function, title, doc in (
-        (plain, name, f"A tensor of {what}, in the given shape."),
-        (like, f"{name}_like", f"A tensor of {what}, with the shape, dtype and device of `input`."),
-        (new, f"new_{name}", f"A tensor of {what}, with the dtype and device of this tensor."),
-    ):
-        function.__name__, function.__qualname__, function.__doc__ = title, title, doc
-    return public(plain), public(like), public(new)
+    doc = f"A tensor of {what}"
+    return (
+        public_as(name, f"{doc}, in the given shape.", plain),
+        public_as(f"{name}_like", f"{doc}, with the shape, dtype and device of `input`.", like),
+        public_as(f"new_{name}", f"{doc}, with the dtype and device of this tensor.", new),
+    )
 
 
 zeros, zeros_like, new_zeros = _family("zeros", 0, "zeros")
@@ -171,11 +171,8 @@ def arange(
         start, end, step = int(start), int(end), int(step)
     require(step != 0, "step must be nonzero")
     require((end - start) * step >= 0, "upper bound and lower bound inconsistent with step sign")
-    count = (
-        int(-((start - end) // step))
-        if isinstance(start + end + step, int)
-        else math.ceil((end - start) / step)
-    )
+    are_whole = isinstance(start + end + step, int)
+    count = int(-((start - end) // step)) if are_whole else math.ceil((end - start) / step)
     if dtype._category == dtypes.INTEGER:
         start, step = int(start), int(step)
     return finished(_arange(backend_of(device), start, step, count, dtype), requires_grad)

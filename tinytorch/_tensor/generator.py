@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._base.dtypes import OF_ARRAY, dtype, float32, float64
-from .._base.errors import require, unsupported
+from .._base.errors import explained, unsupported
 from .._base.types import PrintsAsTorch
 from .._core.data import Shape
 from .._core.dispatch import op
@@ -82,11 +82,14 @@ defaults: dict[Backend, Generator] = {CPU: default_generator}  # each device has
 
 def generator_for(backend: Backend, given: Generator | None) -> Generator:
     """The generator to draw from on this device."""
-    if given is not None:
-        first_line = (
-            f"Expected a '{backend.device.type}' device type for generator but found '{given.device.type}'"
+    if given is not None and given.device.type != backend.device.type:
+        raise explained(
+            RuntimeError,
+            f"Expected a '{backend.device.type}' device type for generator but found '{given.device.type}'",
+            "A generator draws only on its own device. A DataLoader that shuffles makes one on the CPU.",
+            f"Pass generator=torch.Generator('{backend.device.type}'), to a DataLoader too.",
         )
-        require(given.device.type == backend.device.type, first_line)
+    if given is not None:
         return given
     if backend not in defaults:
         defaults[backend] = Generator(backend.device).manual_seed(default_generator.initial_seed())
@@ -105,13 +108,11 @@ def draw(
 ) -> Array:
     """A new array of random numbers, made by `recipe(xp, generator, count, dtype, *options)`."""
     count, stream = math.prod(size), generator._stream()
-    if (
-        hasattr(stream, "fused")
-        and (made := stream.fused(recipe.__name__, count, dtype, *options)) is not None
-    ):
+    is_gpu = hasattr(stream, "fused")
+    if is_gpu and (made := stream.fused(recipe.__name__, count, dtype, *options)) is not None:
         return (made if OF_ARRAY[made.dtype] is dtype else xp.cast(made, dtype)).reshape(size)
     # A recipe needs several times the memory of its result, so a large result is made in pieces.
-    piece = _PIECE * (64 if hasattr(stream, "fused") else 1)  # a GPU needs larger ones to keep busy
+    piece = _PIECE * (64 if is_gpu else 1)  # a GPU needs larger ones to keep busy
     if count < 2 * piece or recipe is permutation:
         return xp.cast(recipe(xp, generator, count, dtype, *options).reshape(size), dtype)
     out = xp.empty(count, xp.cast(xp.empty(0), dtype).dtype)

@@ -9,7 +9,7 @@ import numpy as np
 from .._base import dtypes
 from .._base.dtypes import dtype
 from .._base.errors import explained, require
-from .._base.types import Size
+from .._base.types import PrintsAsTorch, Size
 from .._core.data import TensorBase
 from .._core.public import public
 from .._ops.arguments import sizes
@@ -34,8 +34,9 @@ def construct(
     """
     asked = options.pop("device", None)
     place = (home or CPU.device) if asked is None else device(asked)
-    message = f"legacy constructor expects device type: {home} but device type: {place} was passed"
-    require(home is None or place.type == home.type, message)
+    if home is not None and place.type != home.type:
+        first_line = f"legacy constructor expects device type: {home} but device type: {place} was passed"
+        raise explained(RuntimeError, first_line)
     args = (_from_keyword(args, options),) if options else args or (0,)
     data = args[0]
     if isinstance(data, UntypedStorage):
@@ -83,7 +84,7 @@ def _same_memory(tensor: Tensor, dtype: dtype | None) -> Tensor:
     return getitem(tensor, ...)
 
 
-class LegacyType(type):
+class LegacyType(PrintsAsTorch):
     """Calling such a class makes a tensor of its dtype on the CPU; `isinstance` tests for one."""
 
     dtype: dtypes.dtype
@@ -93,9 +94,6 @@ class LegacyType(type):
 
     def __instancecheck__(cls, value: Any) -> bool:
         return isinstance(value, TensorBase) and value.dtype is cls.dtype and value._backend is CPU
-
-    def __repr__(cls) -> str:
-        return f"<class 'torch.{cls.__name__}'>"
 
 
 def _legacy_type(name: str, dtype: dtype) -> LegacyType:

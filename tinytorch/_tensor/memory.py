@@ -19,6 +19,7 @@ from .._core.data import alias, mode, wrap
 from .._core.events import read
 from .._core.public import public
 from .._ops.arguments import axis
+from .._ops.copying import checked_dtype
 from ..backends._base import BASES, Array
 from .conversion import as_tensor, from_numpy
 
@@ -168,7 +169,7 @@ def as_strided(
 @public
 def frombuffer(buffer: Any, *, dtype: dtype, count: int = -1, offset: int = 0) -> Tensor:
     """A flat tensor on the memory of a `bytearray` or the like. Memory that can't be changed is copied."""
-    array = np.frombuffer(buffer, dtype._numpy, count, offset).view("uint8")
+    array = np.frombuffer(buffer, checked_dtype(dtype)._numpy, count, offset).view("uint8")
     require(array.size, "both buffer length and count must not be 0", ValueError)
     return alias(from_numpy(array if array.flags.writeable else array.copy()).view(dtype))
 

@@ -14,7 +14,7 @@ from .._core.branches.mutation import write
 from .._core.branches.promotion import broadcast
 from .._core.data import Shape, TensorBase
 from .._core.dispatch import op
-from .._core.public import public
+from .._core.public import public, public_as
 from .._ops.arguments import require_floats, sizes
 from .._ops.complex import view_as_complex
 from .._ops.ordering import searchsorted
@@ -56,10 +56,6 @@ def _draw(
     )
 
 
-def _like(x: Tensor, dtype: dtype | None, device: Any) -> tuple[Backend, Shape, dtype]:
-    return x._backend if device is None else backend_of(device), x.shape, chosen(dtype, x.dtype)
-
-
 def _family(name: str, recipe: Callable[..., Any], what: str) -> tuple[Any, Any]:
     """`rand` and `rand_like`; and the same for `randn`."""
 
@@ -74,15 +70,14 @@ def _family(name: str, recipe: Callable[..., Any], what: str) -> tuple[Any, Any]
         input: Tensor, *, generator: Generator | None = None, dtype: dtype | None = None, device: Any = None,
         requires_grad: bool = False,
     ) -> Tensor:  # fmt: skip
-        return finished(
-            _refill(empty_like(input, dtype=dtype, device=device), generator, recipe, 0, 1), requires_grad
-        )
+        result = empty_like(input, dtype=dtype, device=device)
+        return finished(_refill(result, generator, recipe, 0, 1), requires_grad)
 
-    plain.__name__ = plain.__qualname__ = name
-    plain.__doc__ = f"Random numbers {what}, in the given shape."
-    like.__name__ = like.__qualname__ = f"{name}_like"
-    like.__doc__ = f"Random numbers {what}, with the shape, dtype and device of `input`."
-    return public(plain), public(like)
+    doc = f"Random numbers {what}"
+    return (
+        public_as(name, f"{doc}, in the given shape.", plain),
+        public_as(f"{name}_like", f"{doc}, with the shape, dtype and device of `input`.", like),
+    )
 
 
 rand, rand_like = _family("rand", recipes.uniform, "spread evenly from 0 up to 1")
@@ -118,9 +113,8 @@ def randint_like(
     requires_grad: bool = False,
 ) -> Tensor:  # fmt: skip
     """`randint`, with the shape, dtype and device of `input`."""
-    return finished(
-        _draw(*_like(input, dtype, device), None, recipes.integers, *_bounds(low, high)), requires_grad
-    )
+    result = empty_like(input, dtype=dtype, device=device)
+    return finished(_refill(result, None, recipes.integers, *_bounds(low, high)), requires_grad)
 
 
 @public
@@ -191,7 +185,7 @@ def multinomial(
     _require_none(empty, "invalid multinomial distribution (sum of probabilities <= 0)")
     if not replacement or num_samples == 1:
         # A race: each position waits a random time, shorter if its weight is larger, and the first ones win.
-        waits = _draw(*_like(weights, None, None), generator, recipes.exponential, 1)
+        waits = _draw(input._backend, input.shape, input.dtype, generator, recipes.exponential, 1)
         speeds = weights / waits
         return speeds.argmax(-1, True) if num_samples == 1 else speeds.topk(num_samples).indices
     totals = weights.cumsum(-1)
@@ -212,9 +206,7 @@ def _refill(x: Tensor, generator: Generator | None, recipe: Callable[..., Any], 
 
 
 @public
-def uniform_(
-    input: Tensor, start: float = 0, /, to: float = 1, *, generator: Generator | None = None
-) -> Tensor:
+def uniform_(input: Tensor, start: float = 0, to: float = 1, *, generator: Generator | None = None) -> Tensor:
     """Fill this tensor with numbers spread evenly from `start` up to `to`."""
     require(start <= to, f"uniform_ expects to return a [from, to) range, but found from={start} > to={to}")
     return _refill(input, generator, recipes.uniform, float(start), float(to))
@@ -245,12 +237,16 @@ def exponential_(input: Tensor, lambd: float = 1, *, generator: Generator | None
 
 @public
 def random_(
-    input: Tensor, start: int | None = None, /, to: int | None = None, *, generator: Generator | None = None
+    input: Tensor, start: int | None = None, to: Any = ..., *, generator: Generator | None = None
 ) -> Tensor:
-    """Fill this tensor with whole numbers from `start` up to `to`: by default, all that its dtype holds."""
-    if start is None and to is None:
-        if input.dtype.is_floating_point:
-            to = int(2 / dtypes.finfo(input.dtype).eps) + 1
-        else:
-            to = 2 if input.dtype is dtypes.bool_ else dtypes.iinfo(input.dtype).max + 1
+    """Fill this tensor with whole numbers from `start` up to `to`: by default, all that its dtype holds.
+
+    One number alone is `to`.
+    """
+    if to is ...:
+        start, to = 0, start
+    if to is None and input.dtype.is_floating_point:
+        to = int(2 / dtypes.finfo(input.dtype).eps) + 1
+    elif to is None:
+        to = 2 if input.dtype is dtypes.bool_ else dtypes.iinfo(input.dtype).max + 1
     return _refill(input, generator, recipes.integers, *_bounds(start or 0, to))

@@ -93,22 +93,20 @@ class Tracked(TensorBase):
     @grad.setter
     def grad(self, value: Tensor | None) -> None:
         if value is not None:
-            message = (
-                f"assigned grad expected to be a Tensor or None but got grad of type {type(value).__name__}"
-            )
-            require(isinstance(value, TensorBase), message, TypeError)
+            if not isinstance(value, TensorBase):
+                first_line = "assigned grad expected to be a Tensor or None but got grad of type "
+                raise explained(TypeError, first_line + type(value).__name__)
             for what, got, expected in (
                 ("size", list(value.shape), list(self._array.shape)),
                 ("dtype", value.dtype, self.dtype),
                 ("device", value.device, self._backend.device),
             ):
-                message = (
-                    f"attempting to assign a gradient of {what} '{got}' to a tensor of {what} '{expected}'."
-                )
-                require(
-                    got == expected,
-                    f"{message} Please ensure that the gradient and the tensor are the same {what}",
-                )
+                if got != expected:
+                    raise explained(
+                        RuntimeError,
+                        f"attempting to assign a gradient of {what} '{got}' to a tensor of {what} "
+                        f"'{expected}'. Please ensure that the gradient and the tensor are the same {what}",
+                    )
         self._grad = value
 
     @grad.deleter
@@ -132,11 +130,8 @@ class Tracked(TensorBase):
             )
         if mode.on_op:
             announce_op(_SET_DATA, (self, value), lambda *_: None)
-        if (value._array.shape, value.dtype, value._backend) != (
-            self._array.shape,
-            self.dtype,
-            self._backend,
-        ):
+        is_alike = value.dtype is self.dtype and value._backend is self._backend
+        if not is_alike or value._array.shape != self._array.shape:
             self._accumulator = None
         self._array, self.dtype, self._backend = array_of(value), value.dtype, value._backend
         as_it_lies(self)

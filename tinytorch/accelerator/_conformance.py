@@ -11,6 +11,7 @@ import numpy as np
 import tinytorch as torch
 
 from .._base import dtypes
+from .._base.errors import require
 from ..backends._base import Backend, backend_of, device
 
 
@@ -26,9 +27,7 @@ class Report(dict[str, str]):
         return "\n".join(f"FAIL  {name}: {why}" if why else f"ok    {name}" for name, why in self.items())
 
 
-def expect(condition: object, problem: str) -> None:
-    if not condition:
-        raise AssertionError(problem)
+expect = functools.partial(require, kind=AssertionError)
 
 
 def copies_in(backend: Backend) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from functools import wraps
 from typing import Any
 
-from .._core.data import mode
+from .._core.data import mode, switched
 
 
 class _Switch:
@@ -29,25 +29,18 @@ class _Switch:
     def __exit__(self, *error: object) -> None:
         vars(mode).update(vars(self)["_before"].pop())
 
-    def _copy(self) -> _Switch:
-        """Each call of a decorated function gets a switch of its own, because threads may overlap."""
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self), _before=[])
-        return twin
-
     def __call__(self, function: Callable[..., Any]) -> Any:
-        def switched(action: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-            with self._copy():
-                return action(*args, **kwargs)
-
         def call(*args: Any, **kwargs: Any) -> Any:
-            return switched(function, *args, **kwargs)
+            with switched(**self._settings()):
+                return function(*args, **kwargs)
 
         def generate(*args: Any, **kwargs: Any) -> Iterator[Any]:
             steps, sent = function(*args, **kwargs), None
             try:
                 while True:
-                    sent = yield switched(steps.send, sent)
+                    with switched(**self._settings()):
+                        item = steps.send(sent)
+                    sent = yield item
             except StopIteration as stop:
                 return stop.value
 

@@ -32,8 +32,7 @@ _PYTORCH_TYPES = ("cpu", "cuda", "mps", "xpu", "meta")
 class _Default(threading.local):
     """Where this thread makes a tensor that is given no device."""
 
-    chosen: device | None = None  # by set_default_device
-    entered: tuple[device, ...] = ()  # by `with` blocks, the innermost last
+    places: tuple[device | None, ...] = (None,)  # what set_default_device chose, then each `with` block's
 
 
 default = _Default()
@@ -50,8 +49,9 @@ class device(metaclass=PrintsAsTorch):
         parts = re.fullmatch(r"([A-Za-z_]\w*)(?::(\d+))?", text)
         if parts is None:
             raise explained(RuntimeError, f"Invalid device string: '{text}'", fix="Write 'cpu' or 'cuda:0'.")
-        message = f"type (string) must not include an index because index was passed explicitly: {text}"
-        require(index is None or parts[2] is None, message)
+        if index is not None and parts[2] is not None:
+            message = f"type (string) must not include an index because index was passed explicitly: {text}"
+            raise explained(RuntimeError, message)
         self.type: str = parts[1]
         self.index = index if parts[2] is None else int(parts[2])
         require(self.index is None or self.index >= 0, "Device index must not be negative")
@@ -73,11 +73,11 @@ class device(metaclass=PrintsAsTorch):
         return hash(str(self))
 
     def __enter__(self) -> device:
-        default.entered += (self,)
+        default.places += (self,)
         return self
 
     def __exit__(self, *error: object) -> None:
-        default.entered = default.entered[:-1]
+        default.places = default.places[:-1]
 
 
 class Namespace:
@@ -164,15 +164,14 @@ def is_registered(type: str) -> bool:
 
 def device_or_default(place: str | int | device | None) -> str | int | device | None:
     """The device that was passed, or else the default one, if the program has named one."""
-    if place is not None:
-        return place
-    return default.entered[-1] if default.entered else default.chosen
+    return default.places[-1] if place is None else place
 
 
 def backend_of(place: str | int | device | None) -> Backend:
     """The back end for whatever a user passed as `device=`."""
-    place = device_or_default(place)
-    if place is None or place == "cpu":
+    if place is None:
+        place = default.places[-1]
+    if place is None or place is CPU.device or place == "cpu":
         return CPU
     place = place if isinstance(place, device) else device(place)
     if not is_registered(place.type):

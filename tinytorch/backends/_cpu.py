@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -20,13 +19,6 @@ BLOCK = 32_768  # elements: a few blocks fit in the cache
 
 _ABOVE = (1.98678555e-6, 2.84565683e-4, 3.88333121e-3, 5.31017058e-2, 0.193544755, 1.12837914)
 _BELOW = (3.74201968e-5, 1.18556819e-3, 1.52072252e-2, 0.115349874, 0.504857129, 1.0)
-_STEPS = 256  # table entries per unit
-_LIMIT = 6  # beyond this, erf is 1 to double precision
-
-
-@cache
-def _erf_table() -> np.ndarray:
-    return np.array([math.erf(step / _STEPS) for step in range(_LIMIT * _STEPS + 1)])
 
 
 def in_blocks(function: Callable[..., np.ndarray], *arrays: np.ndarray, out: Any = None) -> np.ndarray:
@@ -42,7 +34,7 @@ def in_blocks(function: Callable[..., np.ndarray], *arrays: np.ndarray, out: Any
 
 def erf(x: np.ndarray) -> np.ndarray:
     """The error function, which NumPy lacks."""
-    return in_blocks(_erf_by_table if x.dtype == np.float64 else _erf_by_ratio, x)
+    return in_blocks(_erf_exactly if x.dtype == np.float64 else _erf_by_ratio, x)
 
 
 def _erf_by_ratio(x: np.ndarray) -> np.ndarray:
@@ -60,16 +52,8 @@ def _polynomial(x: np.ndarray, coefficients: tuple[float, ...]) -> np.ndarray:
     return total
 
 
-def _erf_by_table(x: np.ndarray) -> np.ndarray:
-    """Look up the nearest tabled point `a`, and go the rest, `h`, by Taylor's series."""
-    size = np.minimum(np.abs(x), _LIMIT)
-    nearest = np.rint(size * _STEPS)
-    a = nearest / _STEPS
-    h, square = size - a, a * a
-    series = (2 * square - 1) / 3 - h * a * (2 * square - 3) / 6
-    series += h * h * (4 * square * (square - 3) + 3) / 30
-    rest = 2 / math.sqrt(math.pi) * np.exp(-square) * h * (1 - h * (a - h * series))
-    return np.copysign(_erf_table().take(nearest.astype(np.intp), mode="clip") + rest, x)
+def _erf_exactly(x: np.ndarray) -> np.ndarray:
+    return np.fromiter(map(math.erf, x.ravel().tolist()), np.float64, x.size).reshape(x.shape)
 
 
 def cast(x: np.ndarray, to: dtype) -> np.ndarray:

@@ -3,6 +3,7 @@
 import functools
 import re
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 
 from .._base.errors import explained, require
 from ._base import FACTORIES, Backend, device
@@ -11,7 +12,7 @@ ENTRY_POINTS = "tinytorch.backends"
 BUILT_IN = ("cpu", "cuda", "sim")
 
 
-class Registration:
+class Registration(AbstractContextManager):
     """A device type's back ends. They stay until `remove()`, or until the end of a `with` block."""
 
     def __init__(self, type: str, factory: Callable[[int | None], Backend]) -> None:
@@ -23,9 +24,6 @@ class Registration:
         FACTORIES.pop(self._type, None)
         if self._before is not None:
             FACTORIES[self._type] = self._before
-
-    def __enter__(self) -> None:
-        pass
 
     def __exit__(self, *error: object) -> None:
         self.remove()

@@ -1,13 +1,16 @@
 """Process-wide settings that PyTorch programs ask about."""
 
+import operator
 import os
 import re
+from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
 from .._base.dtypes import set_default_dtype
 from .._base.errors import require
-from ._base import backend_of, default, device
+from ._base import backend_of, default
+from ._base import device as Device
 
 __all__ = [
     "are_deterministic_algorithms_enabled", "get_default_device", "get_float32_matmul_precision",
@@ -18,35 +21,31 @@ __all__ = [
 _chosen = SimpleNamespace(precision="highest", deterministic=False)
 
 
+def _numbers(version: Any) -> list[int]:
+    text = ".".join(map(str, version)) if isinstance(version, tuple) else str(version)
+    return [*map(int, re.findall(r"\d+", text.partition("+")[0])), 0, 0][:3]
+
+
+def _by_number(compare: Callable[[Any, Any], bool]) -> Any:
+    return lambda self, other: compare(_numbers(self), _numbers(other))
+
+
 class Version(str):
     """A version that compares number by number, so that "2.13" >= "2.9"."""
 
-    def _compare(self, other: Any) -> int:
-        texts = (".".join(map(str, each)) if isinstance(each, tuple) else str(each) for each in (self, other))
-        ours, theirs = ([*map(int, re.findall(r"\d+", text.partition("+")[0])), 0, 0][:3] for text in texts)
-        return (ours > theirs) - (ours < theirs)
-
-    def __lt__(self, other: Any) -> bool:
-        return self._compare(other) < 0
-
-    def __le__(self, other: Any) -> bool:
-        return self._compare(other) <= 0
-
-    def __gt__(self, other: Any) -> bool:
-        return self._compare(other) > 0
-
-    def __ge__(self, other: Any) -> bool:
-        return self._compare(other) >= 0
+    __lt__, __le__, __gt__, __ge__ = map(_by_number, (operator.lt, operator.le, operator.gt, operator.ge))
 
 
-def get_default_device() -> device:
+def get_default_device() -> Device:
     """Where new tensors are made."""
     return backend_of(None).device
 
 
 def set_default_device(device: Any) -> None:
     """Choose where this thread makes new tensors and layers. None goes back to the CPU."""
-    default.chosen = None if device is None else backend_of(device).device
+    chosen = None if device is None else Device(device)
+    backend_of(chosen or "cpu")  # raises if there is no such device
+    default.places = (chosen, *default.places[1:])
 
 
 def set_default_tensor_type(t: Any) -> None:

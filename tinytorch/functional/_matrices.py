@@ -10,7 +10,7 @@ from tinytorch import Tensor
 
 from .._base.errors import require
 from .._base.types import results
-from .._core.public import public
+from .._core.public import public, public_as
 from .._ops import matrices
 from .._ops.arguments import axis
 
@@ -50,9 +50,8 @@ def _at_least(dims: int) -> Any:
         shape = (1,) * (min(dims, 2) - given.dim()) + tuple(given.shape)
         return given if given.dim() >= dims else given.reshape(shape + (1,) * (dims - len(shape)))
 
-    function.__name__ = function.__qualname__ = f"atleast_{dims}d"
-    function.__doc__ = f"Each tensor with dimensions of length 1 added, until it has {dims}."
-    return public(function)
+    doc = f"Each tensor with dimensions of length 1 added, until it has {dims}."
+    return public_as(f"atleast_{dims}d", doc, function)
 
 
 atleast_1d, atleast_2d, atleast_3d = map(_at_least, (1, 2, 3))

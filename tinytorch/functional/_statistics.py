@@ -12,6 +12,7 @@ from tinytorch import Tensor
 from .._base.errors import require
 from .._base.types import results
 from .._core.public import public
+from .._ops.arguments import require_tensors
 
 
 @public
@@ -109,6 +110,7 @@ def cov(input: Tensor, *, correction: int = 1, fweights: Any = None, aweights: A
 @public
 def trapz(y: Tensor, x: Tensor | None = None, *, dx: float = 1, dim: int = -1) -> Tensor:
     """The area under the straight lines that join the values `y`, which are at `x`, or `dx` apart."""
+    require_tensors("trapz", y, y if x is None else x)
     require(y.dtype is not torch.bool, "trapezoid: received a bool input for `y`, but bool is not supported")
     require(x is None or dx == 1, "trapz() takes the positions x or their distance dx, not both", TypeError)
     heights, widths = y.movedim(dim, -1), dx

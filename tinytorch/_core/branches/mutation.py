@@ -186,7 +186,9 @@ def in_place(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
                 before = _snapshot(input)  # a rule may need the values that are about to be overwritten
             result = function(before, *args, **kwargs)
             if result.dtype is not input.dtype or result._array.shape != input._array.shape:
-                _check_fits(result, input)
+                check_castable(result, input)
+                got, have = list(result.shape), list(input.shape)
+                require(got == have, f"output with shape {have} doesn't match the broadcast shape {got}")
             write(input, result, fresh=result is not before)
         except Exception as error:
             raise trimmed(error)  # noqa: B904
@@ -233,15 +235,14 @@ def _snapshot(tensor: Tensor) -> Tensor:
     return copy
 
 
-def _check_fits(result: Tensor, target: Tensor) -> None:
+def check_castable(result: Any, target: Any) -> None:
+    """Refuse to write floats into a tensor of integers, or the like."""
     if not dtypes.can_cast(result.dtype, target.dtype):
         raise explained(
             RuntimeError,
             f"result type {result.dtype._legacy_name} can't be cast to the desired output type "
             f"{target.dtype._legacy_name}",
-            f"An in-place op can't change a tensor's dtype. This one is {target.dtype}; the result is "
+            f"Writing in place can't change a tensor's dtype. This one is {target.dtype}; the result is "
             f"{result.dtype}.",
             "Make a new tensor instead (x = x / 2 for x /= 2), or start from floats: x = x.float().",
         )
-    got, have = list(result.shape), list(target.shape)
-    require(got == have, f"output with shape {have} doesn't match the broadcast shape {got}")

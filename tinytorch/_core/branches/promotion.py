@@ -78,6 +78,8 @@ def result_type(*operands: Any) -> dtype:
             tier, found = (0 if operand._array.ndim else 1), operand.dtype
         elif isinstance(operand, NUMBERS):
             tier, found = 2, dtypes.of_number(operand)
+        elif isinstance(operand, np.number | np.bool_):
+            tier, found = 2, dtypes.of_number(operand.item())
         else:
             continue
         tiers[tier] = dtypes.promote_types(tiers[tier] or found, found)

@@ -30,7 +30,7 @@ def adapted(rule: Rule, op: Op, out: Any) -> Callable[..., Any]:
 def with_tracked_out(node: OpNode) -> list[Call]:
     """Give the saved result its history back, so that a gradient made from it can be differentiated."""
     if node.shape is None:
-        out: Any = several.aliases(node.out)
+        out: Any = tuple(map(alias, node.out))
         several.attach_all(node, out)
     else:
         out = alias(node.out)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..._base.dtypes import FLOATING
 from ...backends._base import Backend
-from ..data import TensorBase, alias, wrap
+from ..data import TensorBase, wrap
 from ..graph import Node, Shares, attach, numbers
 
 if TYPE_CHECKING:
@@ -55,8 +55,3 @@ def attach_all(node: Node, outputs: Sequence[Any]) -> None:
 def wrap_all(arrays: Sequence[Any], backend: Backend, loose: bool) -> tuple[Tensor, ...]:
     """A tensor around each array."""
     return tuple([wrap(array, backend, loose) for array in arrays])
-
-
-def aliases(tensors: Sequence[Tensor]) -> tuple[Tensor, ...]:
-    """The same memory as each tensor, with no history."""
-    return tuple(map(alias, tensors))
