@@ -1,5 +1,7 @@
 """Training on several processes, which communicate through MPI."""
 
+# ruff: noqa: F401
+
 from tinytorch._base.errors import missing_names
 from tinytorch.distributed._collectives import (
     ReduceOp,
@@ -24,29 +26,6 @@ from tinytorch.distributed._sharding import (
     to_local,
 )
 
-__all__ = [
-    "Layout",
-    "ReduceOp",
-    "Replicate",
-    "Shard",
-    "all_gather",
-    "all_reduce",
-    "barrier",
-    "broadcast",
-    "destroy_process_group",
-    "distribute_module",
-    "distribute_tensor",
-    "get_rank",
-    "get_world_size",
-    "init_device_mesh",
-    "init_process_group",
-    "is_available",
-    "is_initialized",
-    "launch",
-    "layout",
-    "record_communication",
-    "redistribute",
-    "to_local",
-]
+__all__ = [name for name in dir() if not name.startswith("_") and name != "missing_names"]
 
 __getattr__ = missing_names(__name__)

@@ -17,18 +17,8 @@ COPIES = {"cast", "clone", "own_copy", "row_major", "overwritten", "relu_backwar
 UPDATES = {"store", "add_into", "sgd", "adam", "rmsprop", "adagrad", "adadelta"}
 PRODUCTS = {"linear": ("", "ik", "jk"), "product": ("ik", "kj"), "transposed_product": ("ki", "kj")}
 SPLITTABLE = {"sum": "SUM", "amax": "MAX", "amin": "MIN"}  # and how to combine their partial results
-WHOLE_LINES = {
-    "var",
-    "std",
-    "logsumexp",
-    "any",
-    "all",
-    "argmax",
-    "argmin",
-    "softmax",
-    "log_softmax",
-    "cumsum",
-}
+SUMMARIES = {"var", "std", "logsumexp", "any", "all", "argmax", "argmin"}
+WHOLE_LINES = SUMMARIES | {"softmax", "log_softmax", "cumsum", "squeeze"}
 
 
 def _from_right(ndim: int) -> list[Any]:
@@ -48,7 +38,7 @@ def labels_for(op: Any, args: Sequence[Any]) -> tuple[Sequence[Labels], Labels] 
         rows, columns = ["i"] * (ndims[0] > 1), ["j"] * (ndims[1] > 1)
         left, right = _from_right(ndims[0] - 2), _from_right(ndims[1] - 2)
         return [[*left, *rows, "k"], [*right, "k", *columns]], [*max(left, right, key=len), *rows, *columns]
-    if name in SPLITTABLE or name in WHOLE_LINES or name == "squeeze":
+    if name in SPLITTABLE or name in WHOLE_LINES:
         dims = named.get("dims", range(ndims[0]) if named.get("dim") is None else [named["dim"]])
         kept = [None if dim in dims else label for dim, label in enumerate(own)]
         keepdim = named.get("keepdim", name != "squeeze")

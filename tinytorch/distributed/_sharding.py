@@ -33,7 +33,7 @@ class Spread:
     def __init__(self, owner: DeviceMesh, local: Any, placements: Sequence[Placement], shape: Any) -> None:
         self.owner, self.local, self.placements = owner, np.asarray(local), tuple(placements)
         self.shape, self.ndim, self.size = tuple(shape), len(shape), math.prod(shape)
-        self.dtype, self.itemsize = self.local.dtype, self.local.itemsize
+        self.dtype, self.itemsize, self.nbytes = self.local.dtype, self.local.itemsize, self.local.nbytes
         self.strides = tuple(self.itemsize * math.prod(shape[dim + 1 :]) for dim in range(self.ndim))
 
     def copy(self) -> Spread:
