@@ -95,6 +95,8 @@ class Teacher:
     def grade_export(self, name, export, *words):
         path, works = export
         self.model[name].arrived += [each for each in works if each not in self.model[name].arrived]
+        if self.platform == "canvas":  # its files' numbers tell their order
+            self.model[name].arrived.sort(key=lambda each: each.serial)
         return self.grade(name, path, *words)
 
     def download(self, name):
@@ -246,4 +248,4 @@ def test_the_model_notices_a_fault(monkeypatch, fault):
     for each in (name, *more):
         monkeypatch.setattr(module, each, faulty)
     with pytest.raises(AssertionError):
-        play(0, [T.download, T.regrade_any_export, T.slip])
+        play(1, [T.download, T.regrade_any_export, T.slip])

@@ -8,7 +8,9 @@ import pytest
 from support.grading import answers_on, fetch, notebook, read_rows, reviewing, tinytorch, write, zipped
 from support.term import MODULE, TASK, do, grade, set_work, totals, without_kernels, work
 
+from tinytorch.course._grading.commands import batch
 from tinytorch.course._grading.marks.file import open_marks
+from tinytorch.course._grading.running.pool import grade_all
 
 FULL, PART, NONE = work(), work(second=9), work(9, 9)  # 3 points, 1 and 0
 MARKS = Path("m.sqlite")
@@ -229,3 +231,34 @@ def test_other_notebooks_beside_the_right_one_are_no_reason_to_refuse():
 def test_homework_may_be_done_in_a_lessons_notebook():
     graded_class(ada=notebook(["first = 1", '# check("shapes.flatten")']))
     assert totals() == {"ada": "1"}
+
+
+def test_an_answer_that_arrives_during_a_partial_regrade_is_not_lost():
+    graded_class(ada=work(essay="Dead."))
+    do("override", "ada", "why", 1)
+    hand_in({"class/ada/hw.ipynb": work(essay="Better.")})
+    grade("class", "--only", "first"), grade("class")
+    with reviewing(MARKS) as address:
+        assert "Better." in answers_on(address)["ada"][0] and totals("unmarked") == {"ada": "hw1"}
+
+
+def test_canvass_numbers_tell_an_older_export_that_is_graded_later():
+    for number, text in {902: FULL, 901: PART}.items():
+        hand_in({f"{number}.zip": zipped({f"ada_101_{number}_hw.ipynb": text})})
+        grade(f"{number}.zip")
+    assert totals() == {"ada (101)": "3"}
+
+
+def test_one_undo_takes_back_a_run_that_was_interrupted_and_resumed(monkeypatch):
+    graded_class(ada=NONE, bo=NONE)
+    hand_in({"class/ada/hw.ipynb": FULL, "class/bo/hw.ipynb": PART})
+
+    def interrupted(items, *rest):
+        grade_all(items[:1], *rest)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(batch, "grade_all", interrupted)
+        assert grade("class").status == 130 and totals() == {"ada": "3", "bo": "0"}
+    assert "Resuming: 1 of" in grade("class").err and totals() == {"ada": "3", "bo": "1"}
+    assert do("undo").status == 0 and totals() == {"ada": "0", "bo": "0"}

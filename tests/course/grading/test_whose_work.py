@@ -142,6 +142,8 @@ def test_a_group_that_no_roster_knows_is_assigned_by_one_command():
         ("secA/ada secA/bob secB/cy", "ada bob cy"),
         ("Section 1/ada/hw|Section 2/cy/hw", "ada cy"),
         ("monday/ada tuesday/cy", "ada cy"),
+        ("labA/ada labB/cy", "ada cy"),
+        ("Period 1/ada|Period 2/cy", "ada cy"),
         ("class/ada class/bob late/cy", "ada bob cy"),
         ("ada/hw ada/hw-final bo/Untitled1", "ada bo"),
         ("ada/notes ada/ada_answers bo/attention", "ada bo"),
@@ -271,3 +273,81 @@ def test_a_namesake_who_is_removed_raises_no_doubt():
         == 1
     )
     assert do("remove", "secB/Ada King.ipynb").status == 0 and totals()["Ada King"] == "3"
+
+
+def test_removing_one_of_a_group_leaves_the_others_their_mark():
+    graded(TEAMS, "--roster", "sheet.csv")
+    assert do("remove", "--student", "Bo Li").status == grade("hw1.zip").status == 0
+    assert totals() == {"Ada King": "3", "Al Away": "0", "Bo Li": "0", "Cy Roy": "1"}
+
+
+def test_a_groups_name_stands_for_its_members():
+    graded(TEAMS, "--roster", "sheet.csv")
+    write(Path(), {"mail.ipynb": PART})
+    assert grade("mail.ipynb", "--student", "Team Red").status == 0
+    assert totals() == {"Ada King": "1", "Al Away": "0", "Bo Li": "1", "Cy Roy": "1"}
+    assert do("override", "Team Red", "second", 1).status == do("assign", 2, "Team Red").status == 0
+    assert do("override", "Team Red", "why", 2).status == 0
+    assert totals() == {"Ada King": "4", "Al Away": "0", "Bo Li": "4", "Cy Roy": "1"}
+    assert grade("hw1.zip", "--student", "Team Red").status == 0
+
+
+@pytest.mark.parametrize(
+    "file", ["projectgroup3_1042_555_hw.ipynb", "Red Team_1042_assignsubmission_file/hw.ipynb"]
+)
+@pytest.mark.parametrize("words", [[], ["--roster", "book.csv"]])
+def test_work_that_is_named_like_a_group_goes_to_no_single_student(file, words):
+    write(Path(), {"book.csv": "Student,ID,Section\nAda King,1042,A\nBo Li,7,A\n"})
+    assert graded({file: FULL}, *words).status == 1 and "3" not in totals().values()
+
+
+def test_a_student_may_be_named_like_a_group():
+    write(Path(), {"book.csv": 'Student,ID,Section\n"Teaman, Bo",1042,A\n'})
+    assert graded({"teamanbo_1042_555_hw.ipynb": FULL}, "--roster", "book.csv").status == 0
+
+
+def test_a_groups_number_does_not_make_a_worksheet_fit():
+    graded(TEAMS, "--roster", "sheet.csv")
+    write(Path(), {"next.csv": WORKSHEET.replace("Participant 1", "Participant 2")})
+    graded({name: work(name="hw2") for name in TEAMS}, "--roster", "next.csv", name="hw2")
+    assert export("moodle", "--gradebook", "sheet.csv", "--lesson", "hw2").status == 2
+    assert export("moodle", "--gradebook", "next.csv").status == 0 and Path("up/hw2-grades.csv").exists()
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("anon_aB3xZ_555_hw.ipynb", "adaking_2001_555_hw.ipynb"),
+        ("Participant_5_assignsubmission_file/hw.ipynb", "Ada King_5_assignsubmission_file/hw.ipynb"),
+    ],
+    ids=["canvas", "moodle"],
+)
+def test_anonymous_marks_reach_their_student_once_the_names_are_shown(names):
+    graded({names[0]: work(second=9, essay="Dead.")})
+    [anonymous] = totals("id").values()
+    do("override", anonymous, "why", 2), do("override", anonymous, "second", 1)
+    assert graded({names[1]: work(second=9, essay="Dead.")}, "--roster", "roster.csv").status == 0
+    assert totals() == {"Ada King": "4", "Bob King": "0"}
+
+
+def test_a_written_mark_goes_with_its_notebook_to_another_student():
+    graded({"kingada_2001_555_hw.ipynb": NONE}, "--roster", "roster.csv")
+    write(Path(), {"mail.ipynb": work(essay="Bob's.")})
+    grade("mail.ipynb", "--student", "Ada King")
+    do("override", "Ada King", "why", 2)
+    assert do("assign", 2, "Bob King").status == 0 and totals() == {"Ada King": "0", "Bob King": "5"}
+
+
+def test_a_folder_that_turns_out_to_hold_two_peoples_files_waits():
+    assert graded({"red/ada.ipynb": FULL, "blue/cy.ipynb": PART}).status == 0
+    assert graded({"red/bob.ipynb": NONE, "blue/cy.ipynb": PART}).status == 1 and totals()["red"] == "3"
+    graded({"red/ada.ipynb": FULL, "red/bob.ipynb": NONE, "blue/cy.ipynb": PART}, "--sections")
+    assert totals() == {"ada": "3", "bob": "0", "cy": "1"}
+
+
+@pytest.mark.parametrize(("other", "status"), [(77, 1), (2001, 0)], ids=["one fits", "all fit"])
+def test_one_of_canvass_numbers_may_be_on_a_roster_without_names_by_chance(other, status):
+    write(Path(), {"roster.csv": "id,email\n1042,x@x.org\n2001,y@x.org\n"})
+    files = {"kingada_1042_555_hw.ipynb": FULL, f"libo_{other}_556_hw.ipynb": PART}
+    assert graded(files, "--roster", "roster.csv").status == status
+    assert totals()["1042"] == ("0" if status else "3")

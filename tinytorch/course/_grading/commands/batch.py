@@ -38,6 +38,8 @@ class Batch:
         self._owners: list[Student] = []  # of a notebook that was given by hand
         found = screen(_find(arguments.paths, setup.scratch), setup, store, term, arguments.force)
         lessons = [name for lesson in setup.lessons for name in (lesson.name, Path(lesson.notebook).stem)]
+        self._run = _digest_of_options(setup, [self._only, arguments.student, arguments.paths])
+        done = store.resume(self._run)
         with store.change():
             self._term = term = self._set_up(arguments, found, term)
             found = owners.name_plain_files(found, store, term, lessons, arguments.sections)
@@ -49,9 +51,7 @@ class Batch:
         self._owners = [self._term.register[student.people[0]] for student in self._owners]
         self._rows = {row.number: row for row in self._term.history}
         self._all = self.submissions + self._other_work(len(found) > 1 and not arguments.student)
-        self._run = _digest_of_options(setup, [self._only, arguments.student, arguments.paths])
         self._works = [ascii((item.file, item.person.key, item.digest)) for item in self._all]
-        done = store.finished(self._run)
         # By index in `submissions`: the number in the marks file.
         self.saved = {index: done[work] for index, work in enumerate(self._works) if work in done}
         self.pending: list[Grade] = []
@@ -161,11 +161,11 @@ class Batch:
         before = {mark.result.id: mark for mark in base.grade.marks} if base and not base.grade.error else {}
         for question, mark in zip(grade.assignment.questions, grade.marks):
             earlier = before.get(question.id)
-            # The answer in an unchanged file is the same, however the text around it has been mended.
-            is_marked = (
-                is_same_file and earlier and earlier.answer and earlier.hand and not earlier.is_outdated
-            )
-            if earlier and (is_marked or (self._only and question.id not in self._only)):
+            is_kept = self._only and question.id not in self._only
+            if question.is_written:  # in an unchanged file it is the same, however the text has been mended
+                is_marked = earlier and earlier.answer and earlier.hand and not earlier.is_outdated
+                is_kept = is_same_file and (is_kept or is_marked)
+            if earlier and is_kept:
                 marks += [] if old else [earlier]
             elif mark.answer:
                 tasks = [q.task for each in self._editions for q in each.questions if q.id == question.id]

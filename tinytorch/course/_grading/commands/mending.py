@@ -1,6 +1,7 @@
 """`tinytorch history`, `assign`, `remove` and `undo`: see what the marks file holds, and mend a slip."""
 
 import argparse
+import itertools
 from dataclasses import replace
 
 from ..intake.students import Person
@@ -9,6 +10,7 @@ from ..marks.file import open_marks
 from ..marks.records import CHOSEN, REMOVED, HandMark
 from ..marks.register import called
 from ..marks.rows import Row
+from ..marks.store import Store
 from ..marks.term import Term
 from ..reports.terminal import say, show, show_table
 from .results import check_targets, finish
@@ -33,7 +35,7 @@ def assign(arguments: argparse.Namespace) -> int:
         term = Term(store)
         row = _submission(term, arguments.submission)
         item, old = row.grade.submission, term.decisions[row.number]
-        students = dict.fromkeys(map(term.register.find, arguments.students))
+        students = term.find(arguments.students, row.assignment)
         people = tuple(term.person_for(student, row.assignment) for student in students)
         if arguments.new and called(arguments.new, [each.student for each in term.rows]):
             raise GradingError(f"There is a student called {arguments.new!r}. Give the new one another name.")
@@ -44,9 +46,22 @@ def assign(arguments: argparse.Namespace) -> int:
         is_unknown = not item.doubt and (bool(item.person.platform) if row.doubt else row.is_unlisted)
         is_alias = len(people) == 1 and (old.is_alias or (is_unknown and not old.people))
         new = replace(old, standing="" if is_alias else CHOSEN)
-        store.decide(row.number, replace(new, people=people, is_alias=is_alias) if people else new)
+        with store.change():
+            store.decide(row.number, replace(new, people=people, is_alias=is_alias) if people else new)
+            if people:
+                _hand_over_written_marks(store, [r for r in term.history if r.number == row.number], people)
         finish(arguments, store, term, [row.assignment])
     return 0
+
+
+def _hand_over_written_marks(store: Store, rows: list[Row], people: tuple[Person, ...]) -> None:
+    """Such a mark was given to the answer, whoever it was thought to be by."""
+    marked = [(row, mark) for row in rows for mark in row.grade.marks if mark.answer and not mark.is_outdated]
+    given = [(row.person, mark.result.id, mark.hand) for row, mark in marked if mark.hand]
+    for person, id, hand in given:
+        store.mark_by_hand(person, id, HandMark(None, answer=hand.answer))
+    for person, (_, id, hand) in itertools.product(people, given):
+        store.mark_by_hand(person, id, hand)
 
 
 def remove(arguments: argparse.Namespace) -> int:
@@ -58,7 +73,11 @@ def remove(arguments: argparse.Namespace) -> int:
         rows = [_submission(term, text) for text in arguments.submissions] or _theirs(term, arguments)
         with store.change():
             for row in (row for row in rows if row.number):
-                store.decide(row.number, replace(term.decisions[row.number], standing=REMOVED))
+                group = [each for each in term.history if each.number == row.number and each is not row]
+                old, others = term.decisions[row.number], tuple(each.person for each in group)
+                is_shared = arguments.student and others  # the rest of a group keep their work
+                new = replace(old, people=others) if is_shared else replace(old, standing=REMOVED)
+                store.decide(row.number, new)
             for row in [] if arguments.submissions else _theirs(term, arguments, term.rows):
                 for mark in (mark for mark in row.grade.marks if mark.hand and not mark.answer):
                     term.mark_by_hand(row.student, mark.result.id, HandMark(None))

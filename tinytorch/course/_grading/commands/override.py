@@ -5,6 +5,7 @@ import argparse
 from ..limits import GradingError
 from ..marks.file import open_marks
 from ..marks.records import HandMark
+from ..marks.register import Student
 from ..marks.term import Term
 from ..reports.terminal import show
 from .results import check_targets, finish
@@ -16,25 +17,32 @@ def main(arguments: argparse.Namespace) -> int:
     with open_marks(arguments.marks, words=arguments.typed) as store:
         check_targets(arguments)
         term = Term(store)
-        student = term.register.find(arguments.student)
         assignment, question = term.question(arguments.exercise)
-        index, person = assignment.questions.index(question), term.person_for(student, assignment.name)
-        row = term.counted([assignment.name]).get(student, {}).get(assignment.name)
-        mark = row.grade.marks[index] if row else None
-        score, comment, answer = arguments.points, arguments.comment, mark.digest if mark else ""
-        if mark and mark.hand and score is None and mark.is_by_hand:
-            score, answer = mark.score, mark.hand.answer
-        if comment is None:
-            comment = mark.hand.comment if mark and mark.hand else ""
+        students = term.find([arguments.student], assignment.name)
+        people = [term.person_for(student, assignment.name) for student in students]
         with store.change():
-            if arguments.clear:
-                for each in {answer, mark.digest if mark else "", *term.hand_marks(student, question.id)}:
-                    term.mark_by_hand(student, question.id, HandMark(None, answer=each))
-            else:
-                term.mark_by_hand(student, question.id, HandMark(score, comment, answer))
+            for student in students:
+                _override(term, student, question.id, arguments)
         after = finish(arguments, store, term, [assignment.name])
-        for row in after.counted([assignment.name]).get(after.register[person], {}).values():
-            mark, grade = row.grade.marks[index], row.grade
-            given = f"{mark.score}/{mark.max_score} for {question.id}"
-            show([f"{student.label}: {given}, and {grade.score}/{grade.max_score} for {assignment.title}"])
+        for person in people:
+            if found := after.mark(after.register[person], question.id):
+                row, mark = found
+                given = f"{mark.score}/{mark.max_score} for {question.id}"
+                total = f"{row.grade.score}/{row.grade.max_score} for {assignment.title}"
+                show([f"{row.student.label}: {given}, and {total}"])
     return 0
+
+
+def _override(term: Term, student: Student, exercise: str, arguments: argparse.Namespace) -> None:
+    """Of the points and the comment, the one that is not given stays."""
+    _, mark = term.mark(student, exercise) or (None, None)
+    score, comment, answer = arguments.points, arguments.comment, mark.digest if mark else ""
+    if arguments.clear:
+        for each in {answer, *term.hand_marks(student, exercise)}:
+            term.mark_by_hand(student, exercise, HandMark(None, answer=each))
+        return
+    if mark and mark.hand:
+        comment = mark.hand.comment if comment is None else comment
+        if score is None and mark.is_by_hand:
+            score, answer = mark.score, mark.hand.answer
+    term.mark_by_hand(student, exercise, HandMark(score, comment or "", answer))

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 
 from ..intake.files import Submission
-from ..intake.folders import Folders, Steps, steps
+from ..intake.folders import UNCLEAR, Folders, Steps, steps
 from ..intake.roster import Member
 from ..intake.students import Origin, Person
 from ..limits import GradingError
@@ -14,9 +14,8 @@ from ..marks.register import Student, called
 from ..marks.store import Store
 from ..marks.term import Term
 
-_SECOND_ROUND = re.compile(
-    r"late|resub|redo|e?mail|download|\bnew|\bv\d", re.IGNORECASE
-)  # in a folder's name
+# In the name of a folder.
+_SECOND_ROUND = re.compile(r"(?<![a-z])late|resub|redo|e?mail|download|\bnew|\bv\d", re.IGNORECASE)
 
 
 def name_plain_files(
@@ -48,6 +47,10 @@ def name_plain_files(
             has_class = enrolled or any(row.person.name != name for row in term.history)
             return replace(item, doubt="nothing in its path names a student" if has_class else "")
         if home in homes:
+            files = [item, *earlier[homes[home], item.assignment]]
+            new, *old = (folders.names_below(home, store.folder / each.location) for each in files)
+            if new and old and not listed(name) and all(names and names.isdisjoint(new) for names in old):
+                return replace(item, doubt=UNCLEAR.format(name))
             return replace(item, origin=Origin(homes[home]))
         if item.person.section and not len(listed(name)) == len(known[name]) == places[name] == 1:
             return item  # unless the roster has just one of that name, who may have changed sections
@@ -81,10 +84,10 @@ def select(
     """The work of the students who are `wanted`; and those students, if it is a notebook given by hand."""
     first = found[0]
     if len(found) == 1 and not first.person.platform and term.register.students:
-        return _given(first, list(dict.fromkeys(map(term.register.find, wanted))), term)
+        return _given(first, term.find(wanted, first.assignment), term)
     term = Term(store, [Member(item.person) for item in found])
     theirs = {item: {term.register[person] for person in term.owners(item)} for item in found}
-    owners = list(dict.fromkeys(map(term.register.find, wanted)))
+    owners = term.find(wanted, first.assignment)
     for student in set(owners).difference(*theirs.values()):
         raise GradingError(f"{student.label} has no work among these files.")
     is_lone = len(found) == 1 and not first.parts

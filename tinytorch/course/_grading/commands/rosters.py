@@ -22,13 +22,14 @@ def fit(roster: Collection[Member], term: Term, assignment: str, new: Iterable[S
     senders = [
         item.person for item in work if item.assignment == assignment and item.person.platform == MOODLE
     ]
-    known = {*term.worksheets[assignment], *(person.key for person in senders)}
+    groups = groups_in(roster)
+    alone = [person for person in senders if not members_of(person.name, groups)]
+    known = {*term.worksheets[assignment], *(person.key for person in alone)}
     if keys & known:
         return 2
     if any(keys & worksheet.keys() for worksheet in term.worksheets.values()):
         return 0
-    groups = groups_in(roster)
-    return int(not keys or not senders or any(members_of(person, groups) for person in senders))
+    return int(not keys or not senders or alone != senders)
 
 
 def enrol(store: Store, term: Term, assignment: str, roster: list[Member], is_its_own: bool = False) -> None:

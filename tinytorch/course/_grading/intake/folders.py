@@ -15,9 +15,11 @@ Steps = tuple[str, ...]  # of an absolute path, without suffixes
 
 SECTION = re.compile(
     r"section.*|.*\bsect?[ _.-]*(\d+[a-z]?|[a-z])"
+    r"|(lab|class)[ _.-]*[a-h]|(period|cohort|recitation|stream)[ _.-]*(\d+|[a-z])"
     r"|((mon|tues|wednes|thurs|fri)day|morning|afternoon|evening)\b.*",
     re.IGNORECASE,
 )
+UNCLEAR = "{!r} could be a student or a section, which `grade` tells by --roster or --sections"
 _NUMBERED = re.compile(r"(submission)?[\W_]*\d+", re.IGNORECASE)
 _COMMON_WORDS = """hw homework assignment exercise exercises lab lesson week part problem ps pset task project
     notebook notebooks untitled copy of final draft old new v version solution solutions answer answers
@@ -63,6 +65,11 @@ class Folders:
             for item, path in zip(items, paths)
         ]
 
+    def names_below(self, home: Steps, file: Path) -> set[str]:
+        """The words in a student's folder that could be somebody else's name."""
+        below = steps(file)[len(home) :]
+        return {word for name in below for word in _letters(name)} - self._common - set(_letters(home[-1]))
+
     def _names_in(self, folder: Steps, item: Submission) -> set[str]:
         own = set(_letters(folder[-1])) - self._common
         below = self._below[folder, item.assignment]
@@ -95,9 +102,7 @@ class Folders:
         if others := [name for name in inner if self._listed(name) and self._listed(name) != own]:
             doubt = f"its path names both {path[at]!r} and {others[0]!r}"
         elif inner and not own and self._is_crowded(path[: at + 1], item, fewest if at == top else 2):
-            doubt = (
-                f"{path[at]!r} could be a student or a section, which `grade` tells by --roster or --sections"
-            )
+            doubt = UNCLEAR.format(path[at])
             at += 1
         above = [name for name in path[top:at] if self._are_sections or not self.names_nobody(name)]
         above = above or [name for name in path[:at][-3:] if SECTION.fullmatch(name)]

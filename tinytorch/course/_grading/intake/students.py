@@ -40,6 +40,13 @@ class Origin:
     def is_from_platform(self) -> bool:
         return bool(self.receipt or self.time or self.late)
 
+    @property
+    def order(self) -> float:
+        """Higher for later work, or 0 if the platform does not tell. Canvas numbers the files it is given."""
+        if self.person.platform == CANVAS and self.receipt:
+            return int(self.receipt.split("_")[-2])
+        return datetime.fromisoformat(self.time).timestamp() if self.time else 0
+
 
 # How learning platforms name the files or folders of an export.
 _PATTERNS = {

@@ -128,9 +128,19 @@ class Register:
         if by_id and (student not in by_id or is_misnamed):
             whose = f"that of {_choices(by_name)}" if by_name else repr(person.name)
             return f"the id is that of {_choices(by_id)}, and the name is {whose}"
+        if by_id and not sharing(_keys) and self._may_be_chance(person, roster):
+            return f"only a number points to {_choices(by_id)}, and the roster has no name to confirm it"
         if by_name and not by_id and student not in by_name:
             return f"only the name points to {_choices(by_name)}, and two people have it"
         return ""
+
+    def _may_be_chance(self, person: Person, roster: Collection[Student]) -> bool:
+        """A platform's own number is on a roster without names, though most others of its numbers are not."""
+        listed = self._enrolled.intersection(self[person].people)
+        if person.platform not in _OWN_NUMBERS or any(map(_has_name, listed)):
+            return False
+        others = [self[p] in roster for p in self._students if p.platform == person.platform and p != person]
+        return 2 * sum(others) <= len(others)
 
     def _having(self, clues: Clues) -> dict[str, list[Person]]:
         if clues not in self._indexes:

@@ -60,16 +60,15 @@ class Row:
 def find_current(rows: list[Row], decided: list[int]) -> None:
     """The teacher's last choice, or else the latest hand-in. A file that could not be graded ousts none."""
     kept = [row for row in rows if not row.is_removed]
+    if not kept:
+        return
     usable = [row for row in kept if not row.grade.error] or kept
     if chosen := [row for row in usable if row.standing == CHOSEN]:
         current = [max(chosen, key=lambda row: decided.index(row.number))]
         why, why_not = "you chose it", "you chose submission {}"
     else:
-        is_timed = all(row.grade.submission.origin.time for row in usable)
-        latest = [row.grade.submission.hand_in for row in sorted(usable, key=lambda r: _age(r, is_timed))][
-            -1:
-        ]
-        together = [row for row in kept if row.grade.submission.hand_in in latest]
+        latest = _latest([row.grade.submission for row in usable])
+        together = [row for row in kept if row.grade.submission.hand_in == latest]
         current = [row for row in together if not row.grade.submission.is_gone] or together
         current = current if set(current) & set(usable) else together
         why, why_not = "it is the latest work that could be graded", "submission {} is later work"
@@ -80,10 +79,10 @@ def find_current(rows: list[Row], decided: list[int]) -> None:
             row.why = "it could not be graded"
 
 
-def _age(row: Row, is_timed: bool) -> tuple[bool, float, int]:
-    item = row.grade.submission
-    time = datetime.fromisoformat(item.origin.time).timestamp() if is_timed and row.number else 0
-    return not item.is_gone, time, item.hand_in
+def _latest(items: list[Submission]) -> int:
+    """The last hand-in: by the platform's word if it tells for all, and otherwise as they were graded."""
+    is_ordered = all(item.origin.order for item in items)
+    return max((not item.is_gone, is_ordered * item.origin.order, item.hand_in) for item in items)[-1]
 
 
 def count_the_best(rows: list[Row]) -> None:

@@ -72,13 +72,16 @@ class Store:
     def commands(self) -> list[sqlite3.Row]:
         return self._db.execute("SELECT * FROM commands ORDER BY id").fetchall()
 
+    def _last_command(self) -> int:
+        return self._one("SELECT max(id) FROM commands WHERE NOT undone") or 0
+
     def version(self) -> int:
         """It changes when another process stores something."""
         return int(self._one("PRAGMA data_version"))
 
     def undo(self, redo: bool) -> str:
         """Take back the last command, or restore the last that was taken back. Returns its words."""
-        number = self._one("SELECT max(id) FROM commands WHERE NOT undone") or 0
+        number = self._last_command()
         order = (self._one("SELECT max(undone) FROM commands") or 0) + 1
         if redo:
             number = self._one("SELECT id FROM commands WHERE id > ? ORDER BY undone DESC", number)
@@ -181,8 +184,12 @@ class Store:
 
     # Runs, and the files that they wrote
 
-    def finished(self, run: str) -> dict[str, int]:
-        return {row["work"]: row["submission"] for row in self._latest("finished", run=run)}
+    def resume(self, run: str) -> dict[str, int]:
+        """What an unfinished run has done. If nothing came between, this command becomes part of that one."""
+        rows = self._latest("finished", run=run)
+        if rows and rows[-1]["command"] == self._last_command():
+            self.command = rows[-1]["command"]
+        return {row["work"]: row["submission"] for row in rows}
 
     def finish(self, run: str, work: str, number: int) -> None:
         self._add("finished", run, work, number)

@@ -7,15 +7,16 @@ from dataclasses import replace
 
 from ..intake.files import Submission
 from ..intake.roster import Member, words
-from ..intake.students import MOODLE, Origin, Person
+from ..intake.students import ANONYMOUS, CANVAS, MOODLE, Origin, Person
 from ..limits import ANSWER_CHARACTERS, GradingError, clip
-from .records import REMOVED, UNKNOWN, Assignment, Decision, Grade, HandMark, Question, points
-from .register import Register, Student
+from .records import REMOVED, UNKNOWN, Assignment, Decision, Grade, HandMark, Mark, Question, points
+from .register import Register, Student, called
 from .rows import Row, add_hand_marks, add_lateness, count_the_best, find_current
 from .store import LATEST, Store
 
 NOTHING = "Nothing was handed in."
-_LIKE_A_GROUP = re.compile(r"(default )?(team|groupe?|grupp?[eo]|groep|equip[eo])\d*\b")
+# Canvas drops the spaces from a name.
+_LIKE_A_GROUP = re.compile(r"\b(project|lab)?(team|group|grupp?[eo]|groep|equip[eo])|(team|group)\d*$")
 
 
 class Term:
@@ -73,26 +74,37 @@ class Term:
             p for grade in grades.values() for p in (grade.submission.person, *self.owners(grade.submission))
         ]
         same = {grades[n].submission.person: d.people[0] for n, d in self.decisions.items() if d.is_alias}
+        same |= _unmasked([grade.submission for grade in kept])
         return Register(others, lists, same.items(), enrolled)
+
+    def find(self, names: Iterable[str], assignment: str) -> list[Student]:
+        """The students whom the teacher means. A group's name stands for its members."""
+        enrolled = {self.register[member.person] for member in self.roster(assignment)}
+        found = []
+        for name in names:
+            members = [] if called(name, enrolled) else self._members(name, assignment)
+            found += [self.register[person] for person in members] or [self.register.find(name)]
+        return list(dict.fromkeys(found))
 
     def owners(self, item: Submission) -> Sequence[Person]:
         return self.decisions[item.number].people or self._group(item) or [item.person]
 
     def _group(self, item: Submission) -> list[Person]:
         """A platform names group work after the group, with a number that is no participant's."""
-        name = item.assignment
-        if name not in self._groups:
-            rosters = self.worksheets[name].values(), self.roster(name), self._visitors
-            self._groups[name] = next(filter(None, map(groups_in, rosters)), {})
-        return members_of(item.person, self._groups[name])
+        return self._members(item.person.name, item.assignment) if item.person.platform else []
+
+    def _members(self, group: str, assignment: str) -> list[Person]:
+        if assignment not in self._groups:
+            rosters = self.worksheets[assignment].values(), self.roster(assignment), self._visitors
+            self._groups[assignment] = next(filter(None, map(groups_in, rosters)), {})
+        return members_of(group, self._groups[assignment])
 
     def _rows(self, grade: Grade) -> list[Row]:
         item, enrolled = grade.submission, self._enrolled.get(grade.assignment.name, {})
         decision, doubt = self.decisions[item.number], ""
         if not decision.people and not self._group(item):
             doubt = item.doubt or self.register.doubt(item.person, self._expected[item.assignment])
-            is_unknown = item.person.platform == MOODLE and self.register[item.person] not in enrolled
-            if is_unknown and _LIKE_A_GROUP.match(" ".join(words(item.person.name))):
+            if _is_named_like_a_group(item.person, enrolled.values()):
                 doubt = "it is named like a group, and no --roster has a Group column with its members"
         rows = []
         for person in self.owners(item):
@@ -169,6 +181,11 @@ class Term:
         members = filter(None, (self.worksheets[assignment].get(person.key) for person in student.people))
         return next((member.person for member in members if self.register[member.person] is student), None)
 
+    def mark(self, student: Student, exercise: str) -> tuple[Row, Mark] | None:
+        """The one that counts, and its row."""
+        rows = [row for row in self.rows if row.counts and row.student is student]
+        return next(((row, m) for row in rows for m in row.grade.marks if m.result.id == exercise), None)
+
     def hand_marks(self, student: Student, exercise: str) -> dict[str, HandMark]:
         """As they are stored now, by the answer that each was given for."""
         stored = self._store.hand_marks(exercise=exercise)
@@ -185,6 +202,19 @@ class Term:
         self._store.mark_by_hand(self.person_for(student, assignment.name), question.id, mark)
 
 
+def _unmasked(items: list[Submission]) -> dict[Person, Person]:
+    """Who Canvas's anonymous students are, once an export with names has the same files."""
+    files = [((i.assignment, i.origin.order), i.person) for i in items if i.person.platform == CANVAS]
+    named = {file: person for file, person in files if person.name != ANONYMOUS and file[1]}
+    return {person: named[file] for file, person in files if person.name == ANONYMOUS and file in named}
+
+
+def _is_named_like_a_group(sender: Person, roster: Iterable[Person]) -> bool:
+    if sender.platform not in (CANVAS, MOODLE) or not _LIKE_A_GROUP.search(" ".join(words(sender.name))):
+        return False
+    return not called(sender.name, [Student([person]) for person in roster])
+
+
 def _is_from_worksheet(member: Member) -> bool:
     return member.person.platform == MOODLE and member.late is not None
 
@@ -197,8 +227,8 @@ def groups_in(roster: Iterable[Member]) -> dict[str, list[Member]]:
     return dict(groups)
 
 
-def members_of(sender: Person, groups: Mapping[str, list[Member]]) -> list[Person]:
-    """Those in the group that `sender` stands for."""
-    alike = groups.get("".join(words(sender.name)), []) if groups and sender.platform else []
-    members = [member for member in alike if member.group == sender.name] or alike
+def members_of(name: str, groups: Mapping[str, list[Member]]) -> list[Person]:
+    """Those in the group of this name, if there is just one."""
+    alike = groups.get("".join(words(name)), []) if groups else []
+    members = [member for member in alike if member.group == name] or alike
     return [member.person for member in members] if len({member.group for member in members}) == 1 else []

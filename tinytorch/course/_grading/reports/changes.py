@@ -68,9 +68,10 @@ def say_what_is_set_aside(rows: Collection[Row], term: Term, marks: Path | None)
     aside = [row for row in rows if not row.is_current and not row.doubt]
     for row in aside[:10]:
         say(f"Submission {row.number}, {row.grade.submission.name}, of {row.student.label}. {row.verdict}")
-    if aside:
-        more = f"{len(aside) - 10} more do not count. " * (len(aside) > 10)
-        say(f"{more}To make one count: {tinytorch_command('assign', marks, aside[0].number)}")
+    if len(aside) > 10:
+        say(f"{len(aside) - 10} more do not count.")
+    if graded := [row.number for row in aside if not row.grade.error]:
+        say(f"To make one count: {tinytorch_command('assign', marks, graded[0])}")
     files = {(row.grade.submission.location, row.grade.submission.digest) for row in rows if row.standing}
     for row in term.rows:
         if (row.grade.submission.location, row.grade.submission.digest) in files and row not in rows:
