@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import importlib.util
-import io
 import linecache
 import os
 import pickle
@@ -33,12 +32,6 @@ LOCAL_ONLY = {"UCX_TLS": "self,sm", "FI_TCP_IFACE": "lo", "FI_SOCKETS_IFACE": "l
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 # Runs before tinytorch is imported, so that a rank finds the same modules as its parent.
 BOOT = "import sys; sys.path[:] = sys.argv[2:]; import tinytorch.distributed._launch as l; l.run_rank()"
-
-
-def _dumps(value: Any) -> bytes:
-    file = io.BytesIO()
-    CodePickler(file).dump(value)
-    return file.getvalue()
 
 
 def _find_mpiexec() -> str | None:
@@ -74,8 +67,9 @@ def launch(
         raise missing("mpi4py and an MPI", extra="mpi", purpose="tinytorch.distributed")
     with tempfile.TemporaryDirectory(prefix="tinytorch-", ignore_cleanup_errors=True) as name:
         folder = Path(name)
-        job = cell_sources(), alias.is_installed(), _dumps((fn, args))
-        (folder / "job").write_bytes(pickle.dumps(job))
+        (folder / "context").write_bytes(pickle.dumps((cell_sources(), alias.is_installed())))
+        with open(folder / "job", "wb") as file:
+            CodePickler(file).dump((fn, args))
         status = _run_job(folder, world_size, timeout)
         if failures := sorted(folder.glob("*.error"), key=lambda path: path.stat().st_mtime_ns):
             raise RuntimeError(f"Rank {failures[0].stem} failed:\n{_read(failures[0])}".rstrip())
@@ -148,11 +142,11 @@ def run_rank() -> None:
     with open(stem.with_suffix(".out"), "a", encoding="utf-8", buffering=1) as output:
         sys.stdout = sys.stderr = output
         try:
-            cells, aliased, job = pickle.loads(stem.with_name("job").read_bytes())
+            cells, aliased = pickle.loads(stem.with_name("context").read_bytes())
             linecache.cache.update(cells)
             if aliased:
                 alias.install()
-            fn, args = pickle.loads(job)
+            fn, args = pickle.loads(stem.with_name("job").read_bytes())
             stem.with_suffix(".result").write_bytes(cloudpickle.dumps(fn(*args)))
             _collectives.leave()
         except BaseException as error:

@@ -4,6 +4,7 @@ import json
 
 import pytest
 from support.grading import MODULE, SETUP, grade, notebook, write
+from support.grading import tinytorch as command
 
 import tinytorch
 from tinytorch.course import handout
@@ -41,6 +42,15 @@ def test_in_a_handout(tmp_path, capsys, knows_starters):
     assert all("Not attempted" in said(*case) for case in UNTOUCHED[: 3 if knows_starters else 2])
     assert all("Not yet" in said(*case) for case in ATTEMPTS)
     assert "`return`" in said(*ATTEMPTS[0])
+    assert "`centres` is your answer, rename it" in said("centre", f"{BLANK}\ndef centres(x): return x")
+
+
+def test_a_like_name_in_the_set_up_is_no_attempt(tmp_path):
+    setup = "centres = [0, 1]"
+    files = {"s.ipynb": notebook([f"{SETUP}\nseed = 0\n{setup}", BLANK])}
+    write(tmp_path, files | {"own.py": MODULE.replace("nn = torch.nn", setup)})
+    run = command("grade", tmp_path / "s.ipynb", "--exercises", tmp_path / "own.py", "--json")
+    assert run.rows["s"]["exercises"][0]["feedback"].startswith("Not attempted")
 
 
 def test_in_the_grader(tmp_path):

@@ -44,7 +44,7 @@ def _expression(function: Any, needed: dict[tuple[str, int, int], str]) -> str:
     linecache.checkcache(filename)
     tree = ast.parse("".join(linecache.getlines(filename)))
     expression = _lambda(function, tree) if function.__name__ == "<lambda>" else function.__qualname__
-    pending, seen = list(_reads(expression)), set()
+    pending, seen = list(names_read(expression)), set()
     while pending:
         if (name := pending.pop()) in seen:
             continue
@@ -58,7 +58,7 @@ def _expression(function: Any, needed: dict[tuple[str, int, int], str]) -> str:
             )
         for statement in statements:
             text = needed[filename, statement.lineno, statement.col_offset] = ast.unparse(statement)
-            pending += _reads(text)
+            pending += names_read(text)
     return expression
 
 
@@ -73,7 +73,9 @@ def _lambda(function: types.FunctionType, tree: ast.AST) -> str:
     raise CannotPublish("the source of its lambda was not found: write it with `def`")
 
 
-def _reads(source: str) -> set[str]:
+def names_read(source: str) -> set[str]:
+    """The global names that `source` reads, inside its functions too."""
+
     def names(table: symtable.SymbolTable) -> Iterator[str]:
         yield from (s.get_name() for s in table.get_symbols() if s.is_global() and s.is_referenced())
         for inner in table.get_children():
@@ -82,10 +84,14 @@ def _reads(source: str) -> set[str]:
     return set(names(symtable.symtable(source, "<check>", "exec")))
 
 
+def names_bound(source: str) -> set[str]:
+    symbols = symtable.symtable(source, "<check>", "exec").get_symbols()
+    return {s.get_name() for s in symbols if s.is_assigned() or s.is_imported()}
+
+
 def _changes(statement: ast.stmt) -> set[str]:
     """The names that a statement binds, or whose value it may change, as in `a[0] = 1` or `a.sort()`."""
-    table = symtable.symtable(ast.unparse(statement), "<check>", "exec")
-    names = {s.get_name() for s in table.get_symbols() if s.is_assigned() or s.is_imported()}
+    names = names_bound(ast.unparse(statement))
     for node in [] if isinstance(statement, ast.FunctionDef | ast.ClassDef) else ast.walk(statement):
         is_call = isinstance(node, ast.Expr) and isinstance(node.value, ast.Call)
         if is_call or isinstance(getattr(node, "ctx", None), ast.Store):

@@ -10,6 +10,7 @@ from __future__ import annotations
 import ast
 import contextlib
 import dataclasses
+import difflib
 import json
 import sys
 from collections import Counter
@@ -32,17 +33,7 @@ from .saved_notebook import misplaced_answer
 
 VERSION = 2
 _MOST_BYTES = 200_000  # of one exercise's examples
-_PUBLIC_FIELDS = (
-    "id",
-    "answer",
-    "title",
-    "points",
-    "hints",
-    "cases",
-    "tolerance",
-    "banned",
-    "needs_tinytorch",
-)
+_PUBLIC = ("id", "answer", "title", "points", "hints", "cases", "tolerance", "banned", "needs_tinytorch")
 _RECORDS = {kind.__name__: kind for kind in (Behaviour, Outcome, Failure, Array, Thing)}
 
 
@@ -76,7 +67,7 @@ def handout(path: str | Path) -> tuple[Callable[[str], None], Callable[[str], No
 
 def record(exercise: Exercise, torch: Any) -> dict[str, Any]:
     """What students may know of `exercise`, as JSON. Its only code is the starter and a public check."""
-    entry = {name: getattr(exercise, name) for name in (*_PUBLIC_FIELDS, "starter")} | {"examples": None}
+    entry = {name: getattr(exercise, name) for name in (*_PUBLIC, "starter")} | {"examples": None}
     if exercise.parts:
         return entry | {"parts": [record(part, torch) for part in exercise.parts]}
     if exercise.hidden:
@@ -99,9 +90,7 @@ def record(exercise: Exercise, torch: Any) -> dict[str, Any]:
 
 def can_be_checked(entry: dict[str, Any]) -> bool:
     """Whether students can try an answer to this exercise, or to a part of it."""
-    return (
-        entry["examples"] is not None or "tiers" in entry or any(map(can_be_checked, entry.get("parts", [])))
-    )
+    return bool(entry["examples"]) or "tiers" in entry or any(map(can_be_checked, entry.get("parts", [])))
 
 
 def _public_check(exercise: Exercise, torch: Any) -> dict[str, Any]:
@@ -144,12 +133,9 @@ def _without_source(seen: Behaviour) -> Behaviour:
 
 def _entry(path: Path, id: str) -> dict[str, Any]:
     if not path.is_file():
-        where = (
-            "Upload it in the Files pane"
-            if "google.colab" in sys.modules
-            else "Put it in the notebook's folder"
-        )
-        raise FileNotFoundError(f"{path} came with this notebook. {where}.")
+        is_colab = "google.colab" in sys.modules
+        fix = "Upload it in the Files pane" if is_colab else "Put it in the notebook's folder"
+        raise FileNotFoundError(f"{path} came with this notebook. {fix}.")
     try:
         content = json.loads(path.read_bytes())
         is_newer, entries = content["version"] > VERSION, {e["id"]: e for e in content["exercises"]}
@@ -163,7 +149,7 @@ def _entry(path: Path, id: str) -> dict[str, Any]:
 
 
 def _exercise(entry: dict[str, Any]) -> Exercise:
-    fields = {name: entry[name] for name in _PUBLIC_FIELDS}
+    fields = {name: entry[name] for name in _PUBLIC}
     return Exercise(**fields, solution="# the solution", starter="# the starter")
 
 
@@ -181,6 +167,9 @@ def _check(entry: dict[str, Any], namespace: dict[str, Any]) -> None:
         misplaced = misplaced_answer(exercise, namespace)
         if misplaced or exercise.answer not in namespace:  # the starter has that name, so it was changed
             result.status, result.symptom = NOT_YET, misplaced or result.symptom
+        others = [name for name, value in namespace.items() if callable(value) and name != exercise.answer]
+        for name in difflib.get_close_matches(exercise.answer, others, n=1, cutoff=0.85):
+            result.symptom += f" If `{name}` is your answer, rename it to `{exercise.answer}`."
     if result.status == CORRECT and not result.parts:
         print(f"{exercise.answer} passes the examples. It will be graded on other inputs.")
         return
@@ -201,9 +190,8 @@ def _is_edited(entry: dict[str, Any], namespace: dict[str, Any]) -> bool:
         if isinstance(node, ast.FunctionDef | ast.ClassDef):
             with contextlib.suppress(Exception):  # then it has no outline, and counts as changed
                 exec(compile(ast.Module([node], []), "<starter>", "exec", dont_inherit=True), scratch)
-            if repr(outline(scratch.get(node.name), scratch)) != repr(
-                outline(namespace.get(node.name), namespace)
-            ):
+            before, now = (repr(outline(names.get(node.name), names)) for names in (scratch, namespace))
+            if before != now:
                 return True
     return False
 

@@ -22,6 +22,7 @@ import warnings
 from pathlib import Path
 from typing import Any, NoReturn
 
+import psutil
 from ipykernel.ipkernel import IPythonKernel
 from ipykernel.kernelapp import IPKernelApp
 from IPython.utils.text import SList
@@ -52,16 +53,9 @@ def run(settings: dict[str, Any]) -> None:
     """Serve requests until the process is killed."""
     folder = Path(settings["folder"])
     _move_into(folder)
-    config = Config()
-    config.HistoryManager.enabled = False
-    app = _App.instance(
-        config=config,
-        kernel_class=GradingKernel,
-        transport=settings["transport"],
-        ip=settings["address"],
-        connection_file=str(folder / "connection.json"),
-        parent_handle=0,
-    )
+    config = Config(HistoryManager={"enabled": False})
+    connection = {**settings["link"], "connection_file": str(folder / "connection.json")}
+    app = _App.instance(config=config, kernel_class=GradingKernel, parent_handle=0, **connection)
     app.initialize([])
     _disarm(app.shell)
     app.kernel.cells = CellRunner(app.shell, folder, settings["memory"], settings["disk"], settings["pinned"])
@@ -118,8 +112,6 @@ def _set_limits(memory: int, disk: int) -> None:
     if sys.platform == "win32":
         return
     import resource
-
-    import psutil
 
     ceilings = {resource.RLIMIT_CORE: 0, resource.RLIMIT_FSIZE: disk + 1}
     if sys.platform == "linux":

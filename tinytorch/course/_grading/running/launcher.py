@@ -23,7 +23,7 @@ class Launcher:
 
     def __init__(self, preload: tuple[str, ...], scratch: Path, gpu: bool) -> None:
         self._command = helper_command("serve", json.dumps([FORK, preload]))
-        self._scratch = scratch
+        self.scratch = scratch
         self._pinned = {} if gpu else _NO_GPU  # variables that a notebook may not change
         self._helper: subprocess.Popen[str] | None = None
 
@@ -35,7 +35,7 @@ class Launcher:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 encoding="utf-8",
-                cwd=self._scratch,
+                cwd=self.scratch,
                 env=_environment() | self._pinned,
                 # Ctrl-C is for the grader alone, which then ends the kernels in good order.
                 start_new_session=True,

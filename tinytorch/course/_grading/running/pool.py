@@ -1,6 +1,7 @@
 """Grade many submissions, several at a time."""
 
 import contextlib
+import functools
 import hashlib
 import importlib.util
 import queue
@@ -153,12 +154,8 @@ class _Worker:
         preload = slow_imports(code)
         launcher = self._launchers.setdefault(preload, Launcher(preload, setup.scratch, setup.gpu))
         paper = Paper(lesson, setup.modules.get(lesson), setup.input_seed, setup.allowed)
-        runner = Runner(
-            notebook,
-            paper,
-            lambda: Session(launcher, setup.scratch, setup.allowed, setup.data, self._stop, self._is_retry),
-        )
-        marks, notes = runner.run()
+        session = functools.partial(Session, launcher, setup.allowed, setup.data, self._stop, self._is_retry)
+        marks, notes = Runner(notebook, paper, session).run()
         if "torch" in preload and ALIAS not in preload and importlib.util.find_spec("torch") is None:
             notes.append("PyTorch is not installed on the grading machine, so `import torch` gave tinytorch.")
         return Grade(submission, Assignment.of(lesson), marks, notes=notes)

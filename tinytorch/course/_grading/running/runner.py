@@ -46,7 +46,6 @@ class Runner:
         self._cells = {cell.number: cell for cell in notebook.code}
         self._handout = notebook_of(paper.lesson, paper.module)
         self._originals = original_cells(self._handout)
-        self._has_plan = False
         self._remarks: list[str] = []
         self._code: dict[str, str] = {}  # by exercise: what the student wrote
         self._paper, self._new_session = paper, new_session
@@ -97,7 +96,7 @@ class Runner:
                 f"A kernel with no notebook in it {begun.what}. Raise that limit, or run "
                 f"`{tinytorch_command('doctor')}`."
             )
-        if not self._has_plan:
+        if not self._restarts:
             self._drop_demonstrations()
         for number in self._cells:
             ready = self._run_cell(number) if number not in self._dropped else []
@@ -106,14 +105,11 @@ class Runner:
 
     def _drop_demonstrations(self) -> None:
         """They are slow, so only those run that bind a name which the student's own code reads."""
-        self._has_plan = True
         sources = {number: cell.source for number, cell in self._cells.items()}
         slow = demonstrations(self._handout)
         self._dropped = {number for number, source in sources.items() if source.strip() in slow}
         if self._dropped:
-            own = [
-                number for number, source in sources.items() if source.strip() not in self._originals | slow
-            ]
+            own = [n for n, source in sources.items() if source.strip() not in self._originals | slow]
             answer = self._ask(do="plan", cells=list(sources.items()), own=own)
             if isinstance(answer, Fault):
                 raise _Restart
@@ -122,15 +118,8 @@ class Runner:
     def _run_cell(self, number: int) -> list[int]:
         hurry = self._spent() >= 0.5
         self._was_hurried |= hurry
-        source, fatal = self._cells[number].source, list(self._faults.get(number, ()))
-        answer = self._ask(
-            do="run",
-            number=number,
-            source=source,
-            fatal=fatal,
-            hurry=hurry,
-            watch_disk=number in self._writers,
-        )
+        cell = {"number": number, "source": self._cells[number].source, "fatal": list(self._faults[number])}
+        answer = self._ask(do="run", **cell, hurry=hurry, watch_disk=number in self._writers)
         if not isinstance(answer, Fault) and any(error["is_memory"] for error in answer["errors"]):
             answer = out_of_memory(self._paper.allowed)  # whatever it did get may still be held
         if isinstance(answer, Fault) and answer.is_disk and number not in self._writers:
@@ -151,11 +140,9 @@ class Runner:
         self._faults[number][statement] = fault.what
 
     def _judge(self, exercise: Exercise) -> None:
-        paper = self._paper
-        module = str(paper.module) if paper.module else None
-        answer = self._ask(
-            do="judge", lesson=paper.lesson.name, module=module, exercise=exercise.id, seed=paper.seed
-        )
+        lesson, seed = self._paper.lesson.name, self._paper.seed
+        module = self._paper.module and str(self._paper.module)
+        answer = self._ask(do="judge", lesson=lesson, module=module, exercise=exercise.id, seed=seed)
         if isinstance(answer, Fault):
             if answer.is_memory and self._hoarder:
                 self._blame(*self._hoarder, answer)
@@ -245,14 +232,14 @@ class Runner:
 
 def _is_attempt(source: str, exercise: Exercise, lesson: Lesson) -> bool:
     """Whether a cell is about this exercise alone, and holds code that was not handed out."""
-    names = {name.lower() for name in names_defined(source)}
+    handed_out = "\n".join([lesson.setup, exercise.given, exercise.starter])
+    names = {name.lower() for name in names_defined(source) - names_defined(lesson.setup)}
     if names & {other.answer.lower() for other in lesson.exercises if other is not exercise}:
         return False
     is_checked = re.findall(r"""check\(["'](.*?)["']""", source) == [exercise.id]
     if not is_checked and not difflib.get_close_matches(exercise.answer.lower(), names, cutoff=0.8):
         return False
-    given = _code_lines("\n".join([lesson.setup, exercise.given, exercise.starter]))
-    return any(not _NO_ANSWER.match(line) for line in _code_lines(source) - given)
+    return any(not _NO_ANSWER.match(line) for line in _code_lines(source) - _code_lines(handed_out))
 
 
 def _code_lines(source: str) -> set[str]:

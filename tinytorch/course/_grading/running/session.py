@@ -54,22 +54,17 @@ class Session:
     """A context manager. `ask` sends the kernel one of the requests that kernel.py describes."""
 
     def __init__(
-        self,
-        launcher: Launcher,
-        scratch: Path,
-        allowed: Limits,
-        data: Sequence[Path],
-        stop: threading.Event,
-        is_retry: bool,
+        self, launcher: Launcher, allowed: Limits, data: Sequence[Path], stop: threading.Event, is_retry: bool
     ) -> None:
-        self._launcher, self._scratch, self._allowed = launcher, scratch, allowed
+        self._launcher, self._allowed = launcher, allowed
         self._data, self._stop, self._is_retry = data, stop, is_retry
         self._kills = machine.kills_for_memory()
         self._reply: dict[str, Any] = {}
 
     def __enter__(self) -> "Session":
         with contextlib.ExitStack() as stack:
-            temporary = tempfile.TemporaryDirectory(prefix="", dir=self._scratch, ignore_cleanup_errors=True)
+            scratch = self._launcher.scratch
+            temporary = tempfile.TemporaryDirectory(prefix="", dir=scratch, ignore_cleanup_errors=True)
             self.folder = Path(stack.enter_context(temporary))
             copied = _copy_data(self._data, self.folder / "work")
             allowed = Limits(self._allowed.seconds, self._allowed.memory, self._allowed.disk + copied)
@@ -83,9 +78,8 @@ class Session:
             self._loop = stack.enter_context(asyncio.Runner(loop_factory=asyncio.SelectorEventLoop))
             self._loop.run(self._connect())
             # In a virtual environment on Windows, the process that was started only passes the work on.
-            self.watchdog = Watchdog(
-                psutil.Process(int((self.folder / "pid").read_bytes())), self.folder, allowed
-            )
+            worker = psutil.Process(int((self.folder / "pid").read_bytes()))
+            self.watchdog = Watchdog(worker, self.folder, allowed)
             self._client = _Client(
                 nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell()]),
                 timeout=None,
@@ -129,14 +123,8 @@ class Session:
     def _settings(self, allowed: Limits) -> dict[str, object]:
         sockets = str(self.folder / "socket")
         has_sockets = sys.platform != "win32" and len(os.fsencode(sockets)) <= _LONGEST_SOCKET_PATH
-        transport, address = ("ipc", sockets) if has_sockets else ("tcp", "127.0.0.1")
-        return {
-            "folder": str(self.folder),
-            "transport": transport,
-            "address": address,
-            "memory": allowed.memory,
-            "disk": allowed.disk,
-        }
+        link = {"transport": "ipc", "ip": sockets} if has_sockets else {"transport": "tcp", "ip": "127.0.0.1"}
+        return {"folder": str(self.folder), "link": link, "memory": allowed.memory, "disk": allowed.disk}
 
     async def _connect(self) -> None:
         deadline = time.monotonic() + _START_SECONDS
@@ -157,12 +145,11 @@ class Session:
     def _keep_waiting(self, deadline: float) -> None:
         if self._stop.is_set():
             raise Cancelled
-        if time.monotonic() > deadline or not self.watchdog.is_alive():
-            if not self.watchdog.is_alive():
-                self._raise_if_killed()
+        if is_dead := not self.watchdog.is_alive():
+            self._raise_if_killed()
+        if is_dead or time.monotonic() > deadline:
             log = self.folder / "log"
-            details = log.read_text("utf-8", "replace")[-2000:] if log.exists() else ""
-            raise no_kernel(details)
+            raise no_kernel(log.read_text("utf-8", "replace")[-2000:] if log.exists() else "")
 
     async def _watch(self, work: Coroutine[Any, Any, Any]) -> Fault | None:
         task = asyncio.ensure_future(work)

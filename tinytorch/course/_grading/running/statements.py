@@ -2,9 +2,10 @@
 
 import ast
 import re
-import symtable
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
+
+from ..._checking.public import names_bound, names_read
 
 FLAGS = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
 _MOST_SYNTAX_ERRORS = 10
@@ -87,12 +88,11 @@ def _names(cell: Parsed) -> tuple[set[str], set[str]]:
     reads: set[str] = set()
     for statement in cell.statements:
         try:
-            top = symtable.symtable(ast.unparse(statement), "<cell>", "exec")
+            source = ast.unparse(statement)
+            used, bound = names_read(source), names_bound(source)
         except (SyntaxError, RecursionError):
             reads |= mentions(statement) - binds
             continue
-        used = {s.get_name() for s in _symbols(top) if s.is_global() and s.is_referenced()}
-        bound = {s.get_name() for s in top.get_symbols() if s.is_assigned() or s.is_imported()}
         if isinstance(statement, ast.AugAssign):
             used |= bound
         elif not isinstance(statement, ast.Assign):  # a loop reads its own variables
@@ -100,9 +100,3 @@ def _names(cell: Parsed) -> tuple[set[str], set[str]]:
         reads |= used - binds
         binds |= bound
     return binds, reads
-
-
-def _symbols(table: symtable.SymbolTable) -> Iterator[symtable.Symbol]:
-    yield from table.get_symbols()
-    for child in table.get_children():
-        yield from _symbols(child)
