@@ -100,6 +100,13 @@ def test_a_learners_own_folder_may_be_called_lightning(tmp_path):
     assert run(tmp_path, "import pytorch_lightning.notes") == "mine\n"
 
 
+def test_halving_a_model_leaves_its_metrics_in_full_precision(tmp_path):
+    if not find_spec("torchmetrics"):
+        pytest.skip("needs torchmetrics")
+    source = "import torch, torchmetrics; model = torch.nn.Sequential(torchmetrics.SumMetric()).half()"
+    assert run(tmp_path, f"{source}; print(model[0].sum_value.dtype)") == "torch.float32\n"
+
+
 def test_torchmetrics_imports_where_transformers_is_installed(tmp_path):
     if not find_spec("torchmetrics"):
         pytest.skip("needs torchmetrics")

@@ -346,21 +346,23 @@ class Module:
         """Move the module to the CPU."""
         return self.to("cpu")
 
+    # torchmetrics keeps its totals in full precision by looking for these methods' names in the lambdas'.
+
     def float(self) -> Self:
         """Cast floating-point state to float32."""
-        return self.to(tinytorch.float32)
+        return self._apply(lambda tensor: tensor.float() if tensor.is_floating_point() else tensor)
 
     def double(self) -> Self:
         """Cast floating-point state to float64."""
-        return self.to(tinytorch.float64)
+        return self._apply(lambda tensor: tensor.double() if tensor.is_floating_point() else tensor)
 
     def half(self) -> Self:
         """Cast floating-point state to float16."""
-        return self.to(tinytorch.float16)
+        return self._apply(lambda tensor: tensor.half() if tensor.is_floating_point() else tensor)
 
     def bfloat16(self) -> Self:
         """Cast floating-point state to bfloat16."""
-        return self.to(tinytorch.bfloat16)
+        return self._apply(lambda tensor: tensor.bfloat16() if tensor.is_floating_point() else tensor)
 
     # Saving and loading
 
