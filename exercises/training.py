@@ -818,13 +818,15 @@ def try_fit(torch, fit, x, labels):
     x, labels = rings(torch, 200, inner_label=labels[0])
     model.eval()
     with torch.no_grad():
-        scores, halfway = model(x), model((x + x.flip(0)) / 2)
+        scores = model(x)
+        # Near the rings a dead ReLU or an untrained sigmoid is straight too. Far away it shows its bend.
+        far, halfway = model(100 * x), model(100 * (x + x.flip(0)) / 2)
     require(
         scores.shape == (200, 2),
         "Give one score for each of the two classes.\n"
         f"For 200 points the scores should have shape (200, 2), not {tuple(scores.shape)}.",
     )
-    is_linear = torch.allclose(halfway, (scores + scores.flip(0)) / 2, atol=1e-4)
+    is_linear = (halfway - (far + far.flip(0)) / 2).abs().max() <= 1e-4 * far.abs().max()
     require(not is_linear, "The model is linear, so its boundary is a straight line.")
     right = (scores.argmax(dim=1) == labels).float().mean().item()
     require(right >= 0.95, f"{UNDERTRAINED}\nIt gets {right:.0%} of new points right, and needs 95%.")

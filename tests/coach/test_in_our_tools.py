@@ -21,7 +21,7 @@ def verdict(old, new, exercise=FIT):
     ("old", "new", "words"),
     [
         ("optimiser.step()", "pass", "no weight ever changed"),
-        ("optimiser.step()", "optimiser.step", "with the brackets"),
+        ("optimiser.step()", "optimiser.step", "Write `step()`"),
         (".backward()", "", "no `backward()` after it"),
     ],
 )

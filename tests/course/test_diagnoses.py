@@ -239,6 +239,54 @@ def test_the_search_leaves_the_library_and_the_notebooks_tensors_alone(homework,
     assert (namespace["kept"].tolist(), tinytorch.manual_seed) == ([1, 1], manual_seed)
 
 
+@pytest.mark.parametrize(
+    ("before", "line"),
+    [
+        ("log = []", "log.append(1)"),
+        ("import types; state = types.SimpleNamespace(n=0)", "state.n += 1"),
+        ("def count():\n    global n\n    n = 1", "count()"),
+        ("def halve(n):\n    while n != 1:\n        n //= 2", "halve(4)"),
+        ("import itertools", "list(itertools.repeat(0, 3))"),
+        ("", "import sys; print(1, file=sys.stderr)"),
+        ("", "torch.save(x, 'x.pt')"),
+        ("", "open('log.txt', 'w').close()"),
+        ("", "torch.set_default_dtype(torch.float32)"),
+        ("", "torch.utils.data.DataLoader(x, num_workers=0)"),
+    ],
+)
+def test_no_copy_is_run_of_an_answer_that_reaches_outside(homework, monkeypatch, tmp_path, before, line):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(slips, "_found", lambda copies: pytest.fail("a copy was run"))
+    exercise = homework.exercise("f", task="", solution=function("x * y"), inputs=two_tables)
+    assert judge(exercise, f"{before}\n" + loop(f"{line}\nreturn x + y")).status == "not yet"
+
+
+def test_constants_and_helpers_do_not_stop_the_search(verdict, homework, patient):
+    exercise = homework.exercise("f", task="", solution=function("(x * y).exp()"), inputs=two_tables)
+    before = (
+        "from math import e\nSIZES, exp = (1, 2), torch.exp\ndef grow(x):\n    return SIZES[0] * exp(x)\n"
+    )
+    assert "adds where it should multiply" in verdict(exercise, before + function("grow(x + y)")).diagnosis
+
+
+def test_the_grader_tries_no_repairs(verdict, homework, monkeypatch):
+    monkeypatch.setenv("TINYTORCH_GRADING", "1")
+    monkeypatch.setattr(slips, "repairs", lambda *_: pytest.fail("a repair was tried"))
+    exercise = homework.exercise("f", task="", solution=function("x * y.exp()"), inputs=two_tables)
+    assert "thrown away" in verdict(exercise, loop("y.exp()\nreturn x * y")).diagnosis
+
+
+@pytest.mark.parametrize("bend", ["nn.ReLU()", "nn.Softplus()", "nn.ELU()"])
+def test_a_model_whose_units_have_died_is_not_called_linear(verdict, no_repairs, bend):
+    dead = f"""
+        def fit(x, labels):
+            model = nn.Sequential(nn.Linear(2, 4), {bend}, nn.Linear(4, 2))
+            nn.init.constant_(model[0].bias, -20)
+            return model
+    """
+    assert verdict(find_exercise("training.fit"), dead).diagnosis.startswith("The model can bend")
+
+
 def test_a_known_mistake_does_not_blame_code_that_was_not_written(verdict, homework, patient):
     exercise = homework.exercise(
         "f",

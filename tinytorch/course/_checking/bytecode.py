@@ -19,7 +19,7 @@ _NO_FALLING_THROUGH = ("RETURN_VALUE", "RETURN_CONST", "RAISE", "RERAISE", "JUMP
 def words_used(answer: object, namespace: dict[str, Any]) -> set[str]:
     """The names and operators in an answer and in the learner's helpers, and "loop" if it has one."""
     words: set[str] = set()
-    for code in _reachable(answer, namespace):
+    for code in reachable(answer, namespace):
         instructions = list(dis.get_instructions(code))
         if _has_loop(instructions):
             words.add("loop")
@@ -39,7 +39,7 @@ def words_used(answer: object, namespace: dict[str, Any]) -> set[str]:
 def vocabulary(answer: object, namespace: dict[str, Any]) -> set[str]:
     """The names, keyword arguments, operators and constants in an answer and in the learner's helpers."""
     words: set[str] = set()
-    for code in _reachable(answer, namespace):
+    for code in reachable(answer, namespace):
         words.update(code.co_names)
         words.update(step.argrepr for step in dis.get_instructions(code) if step.opname == "BINARY_OP")
         for constant in code.co_consts:
@@ -50,16 +50,17 @@ def vocabulary(answer: object, namespace: dict[str, Any]) -> set[str]:
     return words - {"torch", "nn", "F", "functional", "utils", "data", "dim"}
 
 
-def globals_used(answer: object, namespace: dict[str, Any]) -> set[str]:
-    """The notebook's names that an answer reads, itself or through the learner's helpers."""
-    return {name for code in _reachable(answer, namespace) for name in _globals(code)}
+def globals_used(answer: object, namespace: dict[str, Any], how: str = "LOAD_GLOBAL") -> set[str]:
+    """The notebook's names that an answer reads, or uses in another way, itself or through its helpers."""
+    return {name for code in reachable(answer, namespace) for name in _globals(code, how)}
 
 
-def _globals(code: types.CodeType) -> list[str]:
-    return [step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"]
+def _globals(code: types.CodeType, how: str = "LOAD_GLOBAL") -> list[str]:
+    return [step.argval for step in dis.get_instructions(code) if step.opname == how]
 
 
-def _reachable(answer: object, namespace: dict[str, Any]) -> set[types.CodeType]:
+def reachable(answer: object, namespace: dict[str, Any]) -> set[types.CodeType]:
+    """The code of an answer, and of the learner's helpers that it leads to."""
     seen: set[types.CodeType] = set()
     pending = list(_code_of(answer, namespace))
     while pending:

@@ -14,7 +14,7 @@ from .credit import in_words, total
 from .exercise import Exercise, Wrong
 from .known_mistakes import known_mistake
 from .measurement import Measurement
-from .slips import is_due_to_an_idle_line
+from .slips import slip
 from .snapshot import shorten
 
 __all__ = ["CORRECT", "NOT_ATTEMPTED", "NOT_YET", "Known", "Result", "evaluate", "passes"]
@@ -128,8 +128,9 @@ def _compared(exercise: Exercise, namespace: dict[str, Any], known: Known) -> Re
     finding = attempt.finding()
     named = _named(exercise, finding.symptom) if finding.kind == "requirement" else None
     diagnosis, mistake = _diagnosis(attempt, named)
-    if named:
-        finding.symptom = finding.symptom.removeprefix(diagnosis).strip()
+    if named:  # its sentence is the diagnosis, or advice that the diagnosis overrules
+        facts = finding.symptom.removeprefix(named.why).strip()
+        finding.symptom = facts if facts or diagnosis == named.why else named.why
     if diagnosis and "Error" in finding.details:  # the library could only guess at the fix
         finding.details["Error"] = finding.details["Error"].partition("\nFix: ")[0]
     return _result(exercise, NOT_YET, **vars(finding), diagnosis=diagnosis, mistake=mistake)
@@ -194,7 +195,7 @@ def _diagnosis(attempt: Attempt, named: Wrong | None) -> tuple[str, int | None]:
     ):
         return sentence, None
     wrong = known_mistake(attempt, named)
-    if not is_due_to_an_idle_line(attempt) and (sentence := _coached(attempt, wrong)):
+    if (sentence := _coached(attempt, wrong)) and not slip(attempt).is_idle:
         return sentence, None
     return (wrong.why, wrong.mistake) if wrong else (common_mistake(attempt), None)
 

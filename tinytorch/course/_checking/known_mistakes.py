@@ -17,7 +17,7 @@ from .attempt import Attempt
 from .behaviour import Outcome
 from .compare import compare
 from .exercise import Wrong
-from .slips import is_due_to_an_idle_line, slip
+from .slips import slip
 from .snapshot import numbers_in
 
 _SAME = "Your code has the same effect as this mistake:"
@@ -43,7 +43,7 @@ def known_mistake(attempt: Attempt, named: Wrong | None = None) -> Wrong | None:
         found = [wrong for wrong in attempt.exercise.wrong if named and wrong.why == named.why]
     if not found or not attempt.known.has_code or attempt.is_value or _is_one_of(attempt, found):
         return found[0] if found else None
-    if is_due_to_an_idle_line(attempt):
+    if slip(attempt).is_idle:
         return None
     if named or not _blames_other_code(attempt, found):
         return found[0]

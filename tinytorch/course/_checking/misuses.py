@@ -84,7 +84,7 @@ def unusable_value(copies: Rewriter) -> Slip | None:
     callees = {node.func for node in ast.walk(copies.definition) if isinstance(node, ast.Call)}
     for node in ast.walk(copies.definition):
         is_read = isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Load) and node not in callees
-        if not is_read and not isinstance(node, ast.Call):
+        if copies.is_late or not (is_read or isinstance(node, ast.Call)):
             continue
         with contextlib.suppress(Exception):
             seen, namespace = _intercepted(copies, node, _tagged)
@@ -121,17 +121,29 @@ def idle_line(copies: Rewriter) -> Slip | None:
         for first, second in itertools.pairwise(body if isinstance(body, list) else []):
             if isinstance(first, ast.Return) and not isinstance(second, ast.Pass | ast.Return):
                 return Slip(copies.line_of(second), "it never runs, since it comes after `return`")
-        node = statement.value if isinstance(statement, ast.Expr) else None
-        is_name = isinstance(node, ast.Attribute | ast.Name)
-        if node and (is_name or _only_computes(node)):
-            with contextlib.suppress(Exception):
-                seen, namespace = _intercepted(copies, node, lambda value: value)
-                copies.outcome(namespace)
-                if is_name and any(map(inspect.isroutine, seen)):
-                    return Slip(copies.line_of(node), never_called(node))
-                if not is_name and any(is_tensor(v) or type(v) in (list, set, float) for v in seen):
-                    return Slip(copies.line_of(node), thrown_away(node))
+        if not copies.is_late and (fault := _has_no_use(copies, statement)):
+            return Slip(copies.line_of(statement), fault)
     return None
+
+
+def _has_no_use(copies: Rewriter, statement: ast.AST) -> str:
+    def values(node: ast.expr) -> list[Any]:
+        with contextlib.suppress(Exception):
+            seen, namespace = _intercepted(copies, node, lambda value: value)
+            copies.outcome(namespace)
+            return seen
+        return []
+
+    match statement:
+        case ast.Expr(ast.Attribute() | ast.Name() as node) if any(map(inspect.isroutine, values(node))):
+            return never_called(node)
+        case ast.Expr(node) if _only_computes(node):
+            if any(is_tensor(value) or type(value) in (list, set, float) for value in values(node)):
+                return thrown_away(node)
+        case ast.Assign([ast.Attribute(attr="grad")], ast.Call() as call):
+            if {type(value) for value in values(call)} == {type(None)}:
+                return returns_none(call)
+    return ""
 
 
 def _only_computes(node: ast.expr) -> bool:

@@ -14,9 +14,8 @@ from typing import Any
 
 from .attempt import Attempt
 from .behaviour import Outcome, run_case
-from .bytecode import globals_used, words_used
 from .findings import first_finding
-from .snapshot import is_a, is_tensor
+from .reach import is_contained
 
 GIVEN = "_given_"  # before a parameter's name: the value that it came with
 _MOST_BYTES = 10**7  # in one variable
@@ -37,8 +36,13 @@ class Rewriter:
 
     @property
     def spent(self) -> float:
-        """An answer that sleeps uses up the time too, though more slowly."""
-        return max(time.process_time() - self._start[0], (time.monotonic() - self._start[1]) / 4)
+        """Several threads use up the time no faster than one. Waiting uses it up too, though more slowly."""
+        busy, passed = time.process_time() - self._start[0], time.monotonic() - self._start[1]
+        return max(min(busy, passed), passed / 4)
+
+    @property
+    def is_late(self) -> bool:
+        return self.spent > self.seconds
 
     def line_of(self, node: Any) -> str:
         return linecache.getline(self.filename, node.lineno).strip()
@@ -100,7 +104,7 @@ class Rewriter:
 
 def rewriter(attempt: Attempt, seconds: float) -> Rewriter | None:
     """One that may work for `seconds`, unless the answer is slow, has no source, or is unsafe to change."""
-    if attempt.seconds > seconds / 2 or _is_unsafe(attempt):
+    if attempt.seconds > seconds / 2 or not is_contained(attempt.answer, attempt.namespace):
         return None
     members = vars(attempt.answer).values() if isinstance(attempt.answer, type) else [attempt.answer]
     functions = [getattr(member, "__func__", member) for member in members]
@@ -114,13 +118,3 @@ def rewriter(attempt: Attempt, seconds: float) -> Rewriter | None:
                             return None
                         return Rewriter(attempt, statement, code.co_filename, seconds)
     return None
-
-
-def _is_unsafe(attempt: Attempt) -> bool:
-    """A helper's loop does not look at the clock, and a changed line could write into the notebook's data."""
-    namespace, exercise = attempt.namespace, attempt.exercise
-    trusted = {exercise.answer, *(earlier.answer for earlier in exercise.earlier)}
-    used = [namespace.get(name) for name in globals_used(attempt.answer, namespace) - trusted]
-    return any(
-        "loop" in words_used(each, namespace) or is_tensor(each) or is_a(each, "Module") for each in used
-    )

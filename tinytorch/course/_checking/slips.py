@@ -7,6 +7,7 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterator
 
+from .._mode import grading
 from .attempt import Attempt, Slip
 from .misuses import from_error, idle_line, unusable_value
 from .repairs import repairs
@@ -23,23 +24,23 @@ def slip(attempt: Attempt) -> Slip:
     return attempt.slip
 
 
-def is_due_to_an_idle_line(attempt: Attempt) -> bool:
-    """Whether the line at fault does nothing. Many mistakes have the same effect as that."""
-    idle = (copies := rewriter(attempt, _SECONDS)) and idle_line(copies)
-    return bool(idle and idle.line == slip(attempt).line)
-
-
 def _found(copies: Rewriter) -> Slip | None:
-    unusable, unused = unusable_value(copies), idle_line(copies)
-    if unusable and unusable.is_cause:
-        return unusable
-    if not copies.passes({}):  # merely running the `def` again helps a function that keeps state
-        for shown, fault, changes in _tries(copies):
-            if copies.spent > _SECONDS:
-                break
-            if copies.passes(changes):
-                return Slip(copies.line_of(shown), fault)
-    return unused or unusable
+    idle, unusable = idle_line(copies), unusable_value(copies)
+    found = unusable if unusable and unusable.is_cause else _repaired(copies) or idle or unusable
+    return found and found._replace(is_idle=bool(idle and idle.line == found.line))
+
+
+def _repaired(copies: Rewriter) -> Slip | None:
+    # A mark must not depend on the time or the memory that the tries take.
+    # Merely running the `def` again helps a function that keeps state.
+    if grading() or copies.passes({}):
+        return None
+    for shown, fault, changes in _tries(copies):
+        if copies.is_late:
+            break
+        if copies.passes(changes):
+            return Slip(copies.line_of(shown), fault)
+    return None
 
 
 def _tries(copies: Rewriter) -> Iterator[tuple[ast.AST, str, Changes]]:
