@@ -9,7 +9,6 @@ from __future__ import annotations
 import argparse
 import importlib
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +25,6 @@ def add_commands(subparsers: Any) -> None:
     _add_grade(subparsers)
     _add_review(subparsers)
     _add_marks(subparsers)
-    _add_override(subparsers)
     _add_mending(subparsers)
     _add_export(subparsers)
     _add_assignment(subparsers)
@@ -92,23 +90,19 @@ def _add_marks(subparsers: Any) -> None:
     options.add_results(parser)
 
 
-def _add_override(subparsers: Any) -> None:
-    parser = _add(subparsers, "override", help="give a mark or a comment by hand, which regrading keeps")
-    add = parser.add_argument
-    add("marks", **_MARKS)
-    add("student", metavar="WHO", help="an id, an e-mail address or a name")
+def _add_mending(subparsers: Any) -> None:
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        parser = _add(subparsers, name, "commands.mending", name, help=summary)
+        parser.add_argument("marks", **_MARKS)
+        return parser
+
+    override = command("override", "give a mark or a comment by hand, which regrading keeps")
+    add = override.add_argument
+    add("student", metavar="WHO", help="an id, an e-mail address, a name, or a group")
     add("exercise", metavar="EXERCISE", help="such as homework1.row_shares")
     add("points", nargs="?", type=options.points, metavar="POINTS", help="such as 1.5")
     add("--comment", metavar="TEXT", help="shown on the student's page")
     add("--clear", action="store_true", help="go back to the automatic mark, with no comment")
-    options.add_results(parser)
-
-
-def _add_mending(subparsers: Any) -> None:
-    def command(name: str, summary: str) -> argparse.ArgumentParser:
-        parser = _add(subparsers, name, "mending", name, help=summary)
-        parser.add_argument("marks", **_MARKS)
-        return parser
 
     history = command("history", "list every submission, which counts and why, and the commands so far")
     assign = command("assign", "make a submission count, or say whose it is")
@@ -123,7 +117,7 @@ def _add_mending(subparsers: Any) -> None:
     for parser in (history, remove):
         parser.add_argument("--student", metavar="WHO", help="all of this student's")
         parser.add_argument("--lesson", help="all for this assignment")
-    for parser in (assign, remove, undo):
+    for parser in (override, assign, remove, undo):
         options.add_results(parser)
 
 
@@ -135,7 +129,7 @@ def _add_export(subparsers: Any) -> None:
         parser = _add(
             platforms,
             name,
-            "export",
+            "commands.export",
             help=f"fill in {name.title()}'s {gradebook}, and zip the feedback",
             epilog="Exit status: 0, or 1 if a student's grade found no place, 2 if nothing was written.",
         )
@@ -159,15 +153,16 @@ def _add_export(subparsers: Any) -> None:
 
 
 def _add_assignment(subparsers: Any) -> None:
-    parser = subparsers.add_parser(
+    parser = _add(
+        subparsers,
         "assignment",
+        module="assignment",
         help="validate your own exercises and write the students' copy",
         description="Check that each starter fails, each solution passes and each known-wrong answer gets "
         "its own sentence. Then write a copy for the students that holds no solution. With "
         'Lesson(notebook="mine.ipynb"), the copy is made from your notebook and keeps its text.',
         epilog="Exit status: 0, or 1 if an exercise is unsound, 2 if the module or the folder is unusable.",
     )
-    parser.set_defaults(func=_command("assignment"))
     parser.add_argument("module", type=Path, metavar="MODULE.py", help="defines a tinytorch.course.Lesson")
     parser.add_argument(
         "folder", type=Path, nargs="?", help="for the students' copy (default: only validate)"
@@ -177,23 +172,19 @@ def _add_assignment(subparsers: Any) -> None:
 def _add(
     subparsers: Any, name: str, module: str = "", function: str = "main", **texts: str
 ) -> argparse.ArgumentParser:
-    parser: argparse.ArgumentParser = subparsers.add_parser(name, **{"description": texts["help"]} | texts)
-    parser.register("action", None, options.Once)
-    parser.set_defaults(func=_command(f"commands.{module or name}", function), typed=name)
-    return parser
+    """Add a command. It runs a `function` of `module`, which is by default its namesake in commands/."""
 
-
-def _command(module: str, function: str = "main") -> Callable[[argparse.Namespace], int]:
     def run(arguments: argparse.Namespace) -> int:
         try:
-            return int(getattr(importlib.import_module(f"{__name__}.{module}"), function)(arguments))
+            found = importlib.import_module(f"{__name__}.{module or 'commands.' + name}")
+            return int(getattr(found, function)(arguments))
         except KeyboardInterrupt:
             return 130
         except (GradingError, OSError) as error:
-            print(
-                f"tinytorch {module.rpartition('.')[2] if function == 'main' else function}: {error}",
-                file=sys.stderr,
-            )
+            print(f"tinytorch {arguments.typed.split()[0]}: {error}", file=sys.stderr)
             return 2
 
-    return run
+    parser: argparse.ArgumentParser = subparsers.add_parser(name, **{"description": texts["help"]} | texts)
+    parser.register("action", None, options.Once)
+    parser.set_defaults(func=run, typed=name)
+    return parser

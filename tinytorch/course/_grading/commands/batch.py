@@ -16,7 +16,7 @@ from ..intake.roster import Member
 from ..intake.submissions import find_submissions
 from ..intake.written import without_lines
 from ..limits import GradingError, megabytes
-from ..marks.records import CHOSEN, UNKNOWN, Assignment, Decision, Grade, Mark
+from ..marks.records import CHOSEN, UNKNOWN, Assignment, Decision, Grade, Mark, find_question
 from ..marks.register import Student
 from ..marks.rows import Row
 from ..marks.store import LATEST, Store
@@ -33,8 +33,8 @@ class Batch:
 
     def __init__(self, arguments: argparse.Namespace, setup: Setup, store: Store, term: Term) -> None:
         self._setup, self._store, self._editions = setup, store, store.editions()
-        self._only = [_exercise_id(setup, wanted) for wanted in arguments.only]
         self._assignments = {lesson.name: Assignment.of(lesson) for lesson in setup.lessons}
+        self._only = [find_question(self._assignments.values(), id)[1].id for id in arguments.only]
         self._owners: list[Student] = []  # of a notebook that was given by hand
         found = screen(_find(arguments.paths, setup.scratch), setup, store, term, arguments.force)
         lessons = [name for lesson in setup.lessons for name in (lesson.name, Path(lesson.notebook).stem)]
@@ -62,21 +62,14 @@ class Batch:
                 "--due needs the times in an export from Gradescope, Blackboard or Brightspace. Canvas's "
                 "files say who was late, and so does Moodle's worksheet, given as --roster."
             )
-        store, roster = self._store, rosters.read_rosters(arguments.roster)
-        term = Term(store, roster) if roster else term
+        store, names = self._store, sorted({item.assignment for item in found} - {""})
         store.put_setting("seed", self._setup.seed)
-        for name in sorted({item.assignment for item in found} - {""}):
+        for name in names:
             if arguments.due:
                 store.put_setting(f"due {name}", arguments.due)
-            if roster:
-                if not (fits := rosters.fit(roster, term, name, found)):
-                    say(f"The worksheet's numbers are not {name}'s, so it is only a list of the class.")
-                rosters.enrol(store, term, name, roster, is_its_own=bool(fits))
-            elif name not in term.rosters and LATEST in term.rosters:
+            if not arguments.roster and name not in term.rosters and LATEST in term.rosters:
                 rosters.enrol(store, term, name, term.rosters[LATEST])
-        if roster:
-            rosters.enrol(store, term, LATEST, roster)
-        return Term(store) if roster else term
+        return rosters.add(store, arguments.roster, names, found) if arguments.roster else term
 
     def _candidates(self, found: list[Submission]) -> list[Submission]:
         """The stored submissions that these may be. One that another student has by right stays theirs."""
@@ -161,10 +154,10 @@ class Batch:
         before = {mark.result.id: mark for mark in base.grade.marks} if base and not base.grade.error else {}
         for question, mark in zip(grade.assignment.questions, grade.marks):
             earlier = before.get(question.id)
-            is_kept = self._only and question.id not in self._only
+            is_kept = bool(self._only) and question.id not in self._only
             if question.is_written:  # in an unchanged file it is the same, however the text has been mended
                 is_marked = earlier and earlier.answer and earlier.hand and not earlier.is_outdated
-                is_kept = is_same_file and (is_kept or is_marked)
+                is_kept = bool(is_same_file and (is_kept or is_marked))
             if earlier and is_kept:
                 marks += [] if old else [earlier]
             elif mark.answer:
@@ -177,13 +170,8 @@ class Batch:
     def _predecessor(self, item: Submission) -> Row | None:
         """The work that a new notebook replaces."""
         students = set(self._owners or map(self._term.register.get, self._term.owners(item)))
-        rows = [r for r in self._term.history if r.student in students and r.assignment == item.assignment]
-        rows = [row for row in rows if row.why and not row.grade.error]
-        return max(
-            rows,
-            key=lambda r: (r.grade.submission.location == item.location, r.counts, r.number),
-            default=None,
-        )
+        rows = self._term.rows_of([item.assignment])
+        return next((row for row in rows if row.counts and row.student in students), None)
 
 
 def _find(arguments: list[Path], scratch: Path) -> list[Submission]:
@@ -195,15 +183,6 @@ def _find(arguments: list[Path], scratch: Path) -> list[Submission]:
         matches = [] if path.exists() else sorted(glob.glob(str(path)))
         paths += [Path(match) for match in matches] or [path]
     return find_submissions(paths, scratch)
-
-
-def _exercise_id(setup: Setup, wanted: str) -> str:
-    ids = [question.id for lesson in setup.lessons for question in Assignment.of(lesson).questions]
-    found = [id for id in ids if wanted in (id, id.partition(".")[2])]
-    if len(found) != 1:
-        known = ", ".join(found or ids[:20])
-        raise GradingError(f"--only {wanted} does not name one exercise. Choose from: {known}.")
-    return found[0]
 
 
 def _digest_of_options(setup: Setup, others: object) -> str:

@@ -20,7 +20,7 @@ from .rosters import fit
 def main(arguments: argparse.Namespace) -> int:
     book = _read_gradebook(arguments)
     with open_marks(arguments.marks) as store, Outputs(store) as outputs:
-        term = Term(store, book.members() if book else [])
+        term = Term(store, book.entries if book else [])
         assignment = _assignment(term, arguments.lesson, book)
         rows = {student: own[assignment.name] for student, own in term.counted([assignment.name]).items()}
         left_out = [f"{s.label}, who is not fully marked yet" for s, row in rows.items() if not row.is_final]
@@ -68,7 +68,7 @@ def _read_gradebook(arguments: argparse.Namespace) -> Roster | None:
 def _assignment(term: Term, wanted: str | None, book: Roster | None) -> Assignment:
     choices = [term.assignment(wanted)] if wanted else list(term.assignments.values())
     if book and book.platform == MOODLE:  # a worksheet's numbers belong to one assignment
-        fits = {each: fit(book.members(), term, each.name) for each in choices}
+        fits = {each: fit(book.entries, term, each.name) for each in choices}
         choices = [each for each in choices if fits[each] == max(1, *fits.values())]
         if not choices:
             raise GradingError(
@@ -89,7 +89,7 @@ def _fill(
     if arguments.out_of and arguments.out_of != column.maximum:
         raise GradingError(f"The gradebook says that this is out of {column.maximum:g}. Leave --out-of out.")
     earned = {s: row for s, row in rows.items() if row.number or any(m.is_by_hand for m in row.grade.marks)}
-    listed = [(entry.row, term.register[entry.person]) for entry in book.entries]
+    listed = [(line, term.register[entry.person]) for line, entry in zip(book.places, book.entries)]
     unplaced = earned.keys() - {student for _, student in listed}
     if arguments.zero_missing and any(row.assignment == assignment.name for row in term.unassigned):
         raise GradingError("--zero-missing could give 0 for work that is nobody's yet. `assign` that first.")

@@ -20,7 +20,7 @@ from ..marks.term import Term
 from ..reports import changes, gradebook, pages, terminal
 from ..reports.terminal import say
 from .batch import Batch
-from .results import check_targets, say_what_is_stale, write_results
+from .results import check_targets, write_results
 from .setting import make_setup
 
 
@@ -34,14 +34,16 @@ def main(arguments: argparse.Namespace) -> int:
         batch, is_done = _run(arguments, store, before)
         term = Term(store)
         rows = _rows_of(batch, term)
+        names = {row.assignment for row in rows}
         if not is_done:
             _stopped(arguments, store, term, rows, len(batch.submissions))
         else:
-            written = write_results(arguments, store, term, {row.assignment for row in rows})
+            write_results(
+                arguments, store, term, names, changes.assignments_changed(before, term), may_grow=True
+            )
             _report(arguments, store, term, rows)
-            say_what_is_stale(store, changes.assignments_changed(before, term), written)
             batch.end()
-        is_unassigned = changes.say_what_is_unassigned(term, {row.assignment for row in rows}, path)
+        is_unassigned = changes.say_what_is_unassigned(term, names, path)
         if path:
             numbers = {row.number for row in rows}
             changes.say_what_is_set_aside([row for row in term.history if row.number in numbers], term, path)
@@ -93,9 +95,8 @@ def _marks_file(arguments: argparse.Namespace) -> Path | None:
 
 def _run(arguments: argparse.Namespace, store: Store, term: Term) -> tuple[Batch, bool]:
     # A student who is regraded meets the same inputs as the rest of the class did.
-    seed = (
-        int(store.setting("seed") or secrets.randbelow(10**9)) if arguments.seed is None else arguments.seed
-    )
+    usual = int(store.setting("seed") or secrets.randbelow(10**9))
+    seed = usual if arguments.seed is None else arguments.seed
     with (
         _termination_as_interrupt(),
         tempfile.TemporaryDirectory(prefix="tt", ignore_cleanup_errors=True) as scratch,
@@ -116,12 +117,8 @@ def _stopped(arguments: argparse.Namespace, store: Store, term: Term, rows: list
         say(f"Those marks are kept in {store.path}. To go on, run the same command again.")
     if arguments.csv and rows:  # an unfinished gradebook must not replace a finished one
         path = free_name(arguments.csv.with_suffix(".partial.csv"))
-        write_atomically(
-            path,
-            gradebook.as_csv(
-                gradebook.gradebook(term, [row for row in rows if row.is_current]), arguments.delimiter or ","
-            ),
-        )
+        table = gradebook.gradebook(term, [row for row in rows if row.is_current])
+        write_atomically(path, gradebook.as_csv(table, arguments.delimiter or ","))
         say(f"Gradebook: {path}")
 
 

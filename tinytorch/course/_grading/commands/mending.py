@@ -1,4 +1,4 @@
-"""`tinytorch history`, `assign`, `remove` and `undo`: see what the marks file holds, and mend a slip."""
+"""`tinytorch history`, `override`, `assign`, `remove` and `undo`: see the marks, and mend them by hand."""
 
 import argparse
 import itertools
@@ -8,12 +8,12 @@ from ..intake.students import Person
 from ..limits import GradingError
 from ..marks.file import open_marks
 from ..marks.records import CHOSEN, REMOVED, HandMark
-from ..marks.register import called
+from ..marks.register import Student, called
 from ..marks.rows import Row
 from ..marks.store import Store
 from ..marks.term import Term
 from ..reports.terminal import say, show, show_table
-from .results import check_targets, finish
+from .results import finish, start
 
 
 def history(arguments: argparse.Namespace) -> int:
@@ -29,10 +29,43 @@ def history(arguments: argparse.Namespace) -> int:
     return 0
 
 
+def override(arguments: argparse.Namespace) -> int:
+    if arguments.clear == (arguments.points is not None or arguments.comment is not None):
+        raise GradingError("Give the points, a --comment or both; or --clear alone.")
+    with start(arguments) as (store, term):
+        assignment, question = term.question(arguments.exercise)
+        students = term.find([arguments.student], assignment.name)
+        people = [term.person_for(student, assignment.name) for student in students]
+        with store.change():
+            for student in students:
+                _override(term, student, question.id, arguments)
+        after = finish(arguments, store, term, [assignment.name])
+        for person in people:
+            if found := after.mark(after.register[person], question.id):
+                row, mark = found
+                given = f"{mark.score}/{mark.max_score} for {question.id}"
+                total = f"{row.grade.score}/{row.grade.max_score} for {assignment.title}"
+                show([f"{row.student.label}: {given}, and {total}"])
+    return 0
+
+
+def _override(term: Term, student: Student, exercise: str, arguments: argparse.Namespace) -> None:
+    """Of the points and the comment, the one that is not given stays."""
+    _, mark = term.mark(student, exercise) or (None, None)
+    score, comment, answer = arguments.points, arguments.comment, mark.digest if mark else ""
+    if arguments.clear:
+        for each in {answer, *term.hand_marks(student, exercise)}:
+            term.mark_by_hand(student, exercise, HandMark(None, answer=each))
+        return
+    if mark and mark.hand:
+        comment = mark.hand.comment if comment is None else comment
+        if score is None and mark.is_by_hand:
+            score, answer = mark.score, mark.hand.answer
+    term.mark_by_hand(student, exercise, HandMark(score, comment or "", answer))
+
+
 def assign(arguments: argparse.Namespace) -> int:
-    with open_marks(arguments.marks, words=arguments.typed) as store:
-        check_targets(arguments)
-        term = Term(store)
+    with start(arguments) as (store, term):
         row = _submission(term, arguments.submission)
         item, old = row.grade.submission, term.decisions[row.number]
         students = term.find(arguments.students, row.assignment)
@@ -67,9 +100,7 @@ def _hand_over_written_marks(store: Store, rows: list[Row], people: tuple[Person
 def remove(arguments: argparse.Namespace) -> int:
     if bool(arguments.submissions) == bool(arguments.student or arguments.lesson):
         raise GradingError("Name submissions, as `history` lists them; or a --student, a --lesson or both.")
-    with open_marks(arguments.marks, words=arguments.typed) as store:
-        check_targets(arguments)
-        term = Term(store)
+    with start(arguments) as (store, term):
         rows = [_submission(term, text) for text in arguments.submissions] or _theirs(term, arguments)
         with store.change():
             for row in (row for row in rows if row.number):
@@ -86,11 +117,9 @@ def remove(arguments: argparse.Namespace) -> int:
 
 
 def undo(arguments: argparse.Namespace) -> int:
-    with open_marks(arguments.marks) as store:
-        check_targets(arguments)
-        term = Term(store)
+    with start(arguments) as (store, term):
         say(f"{'Done again' if arguments.redo else 'Taken back'}: {store.undo(arguments.redo)}")
-        finish(arguments, store, term, undo=["--redo"] * (not arguments.redo))
+        finish(arguments, store, term)
     return 0
 
 

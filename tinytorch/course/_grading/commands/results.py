@@ -1,10 +1,12 @@
 """The options that the commands share: which files to make from the marks."""
 
 import argparse
-from collections.abc import Collection, Sequence
+import contextlib
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from ..limits import GradingError
+from ..marks.file import open_marks
 from ..marks.store import Store
 from ..marks.term import Term
 from ..reports import changes, gradebook, pages
@@ -26,29 +28,25 @@ def check_targets(arguments: argparse.Namespace) -> None:
         pages.check_folder(arguments.feedback)
 
 
+@contextlib.contextmanager
+def start(arguments: argparse.Namespace) -> Iterator[tuple[Store, Term]]:
+    """Begin a command that grades nothing: the marks file, and the class as it is now."""
+    with open_marks(arguments.marks, words=arguments.typed) as store:
+        check_targets(arguments)
+        yield store, Term(store)
+
+
 def finish(
-    arguments: argparse.Namespace,
-    store: Store,
-    before: Term,
-    assignments: Collection[str] = (),
-    undo: Sequence[str] = (),
+    arguments: argparse.Namespace, store: Store, before: Term, assignments: Collection[str] = ()
 ) -> Term:
     """End a command that changed marks without grading. Only a new file gets the `assignments`."""
     term = Term(store)
     changed = changes.assignments_changed(before, term)
-    written = write_results(arguments, store, term, assignments or changed, may_grow=False)
-    say_what_is_stale(store, changed, written)
+    write_results(arguments, store, term, assignments or changed, changed)
     changes.say_what_is_unassigned(term, ["", *term.assignments], store.path)
-    changes.say_what_changed(before, term, ["undo", store.path, *undo])
+    is_undo = "redo" in arguments and not arguments.redo
+    changes.say_what_changed(before, term, ["undo", store.path, *["--redo"] * is_undo])
     return term
-
-
-def say_what_is_stale(store: Store, changed: set[str], written: list[str]) -> None:
-    made = store.outputs().items()
-    if stale := [path for path, (_, names) in made if changed.intersection(names) and path not in written]:
-        say(
-            f"These do not show this yet: {some(stale)}. To renew them, run `marks` with --csv or --feedback."
-        )
 
 
 def assignments_in_targets(arguments: argparse.Namespace, store: Store) -> set[str]:
@@ -61,13 +59,11 @@ def write_results(
     store: Store,
     term: Term,
     assignments: Collection[str],
-    may_grow: bool = True,
+    changed: set[str],
+    may_grow: bool = False,
     only: bool = False,
-) -> list[str]:
-    """Unless `only` these are wanted, a file keeps the assignments that it had, and totals have all.
-
-    Returns the locations of the gradebook and the summary.
-    """
+) -> None:
+    """Unless `only` these are wanted, a file keeps the assignments that it had, and totals have all."""
     delimiter, written = arguments.delimiter or ",", []
     with Outputs(store) as outputs:
 
@@ -88,4 +84,6 @@ def write_results(
             names = shown_in(pages.summary_in(arguments.feedback))
             summary = pages.write_pages(arguments.feedback, term, names, outputs)
             say(f"Feedback pages and class summary: {summary}")
-    return written
+    stale = [path for path, (_, names) in store.outputs().items() if changed.intersection(names)]
+    if stale := [path for path in stale if path not in written]:
+        say(f"These do not show this yet: {some(stale)}. Renew them with `marks`, and --csv or --feedback.")

@@ -16,7 +16,6 @@ from urllib.parse import quote, unquote
 
 from .. import limits, options
 from ..limits import GradingError, clip
-from ..marks.file import open_marks
 from ..marks.records import Assignment, HandMark, Mark, Question
 from ..marks.register import Student
 from ..marks.rows import Row
@@ -24,7 +23,7 @@ from ..marks.store import Store
 from ..marks.term import Term
 from ..reports import pages
 from ..reports.terminal import say
-from .results import assignments_in_targets, check_targets, finish
+from .results import assignments_in_targets, finish, start
 
 _POLICY = (
     "default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'nonce-{}'; "
@@ -33,11 +32,9 @@ _POLICY = (
 
 
 def main(arguments: argparse.Namespace) -> int:
-    with open_marks(arguments.marks, words=arguments.typed) as store:
-        check_targets(arguments)
+    with start(arguments) as (store, before):
         # The files that are to be renewed tell which assignment is meant.
         desk = Desk(store, assignments_in_targets(arguments, store))
-        before = desk.term
         question = before.question(arguments.question)[1].id if arguments.question else desk.first()
         assignment = before.question(question)[0].name
         if (arguments.csv or arguments.feedback) and assignment not in desk.assignments:

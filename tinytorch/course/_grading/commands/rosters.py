@@ -7,12 +7,29 @@ from pathlib import Path
 from ..intake.files import Submission
 from ..intake.roster import Member, Roster
 from ..intake.students import MOODLE
+from ..limits import GradingError
 from ..marks.store import LATEST, Store
 from ..marks.term import Term, groups_in, members_of
+from ..reports.terminal import say
 
 
-def read_rosters(paths: Iterable[Path]) -> list[Member]:
-    return [member for path in paths for member in Roster(path).members()]
+def add(store: Store, paths: list[Path], chosen: list[str], new: Collection[Submission] = ()) -> Term:
+    """A roster is for the `chosen` assignments, or else for all; but a worksheet only for its own."""
+    roster = [member for path in paths for member in Roster(path).entries]
+    term, is_worksheet = Term(store, roster), any(member.late is not None for member in roster)
+    fits = {name: fit(roster, term, name, new) for name in chosen or term.assignments}
+    own = [name for name in fits if fits[name] and (chosen or fits[name] == max(fits.values()))]
+    if is_worksheet and not chosen and len(own) > 1:
+        if max(fits.values()) > 1 or any(member.group for member in roster):
+            raise GradingError(f"The worksheet could be that of {' or '.join(own)}. Add --lesson.")
+        own = []
+    for name in (name for name in chosen if name not in own):
+        say(f"The worksheet's numbers are not {name}'s, so it is only a list of the class.")
+    with store.change():
+        for name in [*fits, LATEST]:
+            if name in own + chosen or not (is_worksheet and term.worksheets[name]):
+                enrol(store, term, name, roster, name in own)
+    return Term(store)
 
 
 def fit(roster: Collection[Member], term: Term, assignment: str, new: Iterable[Submission] = ()) -> int:

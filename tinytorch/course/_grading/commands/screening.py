@@ -37,7 +37,7 @@ def screen(found: list[Submission], setup: Setup, store: Store, term: Term, forc
         if notebook and not is_settled and (other := _other_assignment(notebook, ours, term, before)):
             strays[item.person.key] = item.file, other
             error = f"This notebook belongs to {other!r}. Grade it with --exercises and that module."
-            item = replace(item, path=None, error=error)
+            item, ours = replace(item, path=None, error=error), ours if setup.is_fixed else UNKNOWN
         elif notebook:
             senders.add(item.person.key)
             is_related |= is_settled or bool(_clues(notebook, ours))

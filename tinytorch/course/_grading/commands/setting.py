@@ -8,16 +8,18 @@ from pathlib import Path
 from ... import _registry
 from ..._checking import verify
 from ..._checking.evaluate import CORRECT
-from ..intake.lessons import choose, load_modules, notebook_of, read_teachers_notebook
+from ..intake.lessons import load_modules, notebook_of, read_teachers_notebook
 from ..limits import MB, GradingError, Limits
+from ..marks.records import Assignment, find_assignment
 from ..running.pool import Setup
 
 
 def make_setup(arguments: argparse.Namespace, scratch: Path, seed: int) -> Setup:
     with contextlib.redirect_stdout(sys.stderr):  # what a module prints must not spoil the JSON
         modules = load_modules(arguments.exercises)
-    lessons = list(modules) or _registry.shipped_lessons()
-    lessons = list(dict.fromkeys(choose(lessons, wanted) for wanted in arguments.lesson)) or lessons
+    on_offer = {Assignment.of(lesson): lesson for lesson in modules or _registry.shipped_lessons()}
+    chosen = dict.fromkeys(find_assignment(on_offer, wanted) for wanted in arguments.lesson)
+    lessons = [on_offer[each] for each in chosen or on_offer]
     for path in arguments.data:
         if not path.exists():
             raise GradingError(f"{path}, given as --data, does not exist.")

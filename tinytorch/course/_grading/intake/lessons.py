@@ -3,7 +3,6 @@
 import functools
 import re
 import traceback
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -15,7 +14,6 @@ from ..._notebooks import demo_sources
 from ..limits import GradingError, clip
 from .notebooks import Cell, Notebook, read_notebook
 
-_EXERCISE_CALL = re.compile(r"""\b(?:check|hint|solution)\(\s*["'](\w{1,80})\.\w{1,80}["']""")
 _DEFINITION = re.compile(r"^(?:def|class)[ \t]+(\w+)", re.MULTILINE)
 _ASSIGNMENT = re.compile(r"^(\w+)[ \t]*(?::[^=\n]{0,80})?=(?!=)", re.MULTILINE)
 
@@ -54,16 +52,6 @@ def load_modules(paths: Sequence[Path]) -> dict[Lesson, Path]:
     return found
 
 
-def choose(lessons: Sequence[Lesson], wanted: str) -> Lesson:
-    """The lesson that `--lesson` names: by its name, its number or its notebook."""
-    for lesson in lessons:
-        stem = lesson.notebook.removesuffix(".ipynb")
-        if wanted in (lesson.name, lesson.notebook, stem) or wanted.zfill(2) == stem.partition("-")[0]:
-            return lesson
-    known = ", ".join(lesson.name for lesson in lessons)
-    raise GradingError(f"There is no lesson called {wanted!r}. Choose from: {known}.")
-
-
 def names_defined(source: str) -> set[str]:
     """The names that a cell seems to bind. It need not be valid Python."""
     return {*_DEFINITION.findall(source), *_ASSIGNMENT.findall(source)}
@@ -83,7 +71,6 @@ def identify(notebook: Notebook, file: str, lessons: Sequence[Lesson]) -> Lesson
     """The lesson with the most evidence in the cells. The file's name counts a little, metadata never."""
     code = "\n".join(cell.source for cell in notebook.code)
     text = "\n".join(cell.source for cell in notebook.text)
-    called = Counter(_EXERCISE_CALL.findall(code))
     definitions, assignments = set(_DEFINITION.findall(code)), set(_ASSIGNMENT.findall(code))
     by_name = named_by_file(file, lessons)
 
@@ -102,12 +89,6 @@ def identify(notebook: Notebook, file: str, lessons: Sequence[Lesson]) -> Lesson
         )
 
     best = max(lessons, key=evidence)
-    for name, count in called.most_common(1):
-        if count > called[best.name] and name not in [lesson.name for lesson in lessons]:
-            raise GradingError(
-                f"This notebook belongs to '{name}', which is not a lesson of the course. "
-                "Grade it with --exercises and the module that defines it."
-            )
     if not evidence(best):
         raise GradingError("This notebook holds no exercise of any lesson. Is it the right file?")
     return best

@@ -42,14 +42,9 @@ class Member:
     maximum: str = ""
 
 
-@dataclass(frozen=True)
-class Entry:
-    person: Person
-    row: Row
-    late: str = ""
-
-
 class Roster:
+    """`entries` are its students, and `places` has the row of each."""
+
     def __init__(self, path: Path) -> None:
         self.sheet = Sheet(path)
         if not self.sheet.rows:
@@ -72,23 +67,11 @@ class Roster:
                 f"{path}, line {self.header.line}: no column is headed id, email or name. "
                 f"The headings are: {', '.join(self.header.cells)[:200]}."
             )
-        self.entries = self._entries()
+        self.entries: list[Member] = []
+        self.places: list[Row] = []
+        self._read_entries()
         if not self.entries:
             raise GradingError(f"{path} lists no student below its headings.")
-
-    def members(self) -> list[Member]:
-        sheet, maximum = str(zlib.crc32(self.sheet.to_bytes())), self.maximum_column()
-        groups = self._columns(_GROUP)[:1]
-        return [
-            Member(
-                entry.person,
-                sheet,
-                entry.late if self.platform == MOODLE else None,
-                "".join(entry.row[column] for column in groups),
-                entry.row[maximum] if maximum else "",
-            )
-            for entry in self.entries
-        ]
 
     def maximum_column(self) -> int | None:
         """In any language, a worksheet's "Maximum grade" has one number in every row, and follows "Grade"."""
@@ -126,23 +109,25 @@ class Roster:
         has_addresses = self.platform == MOODLE and any("@" in cell for cell in self.rows[0].cells[2:5])
         return names or [1] * has_addresses  # a worksheet that is not anonymous has the names there
 
-    def _entries(self) -> list[Entry]:
+    def _read_entries(self) -> None:
         distinct = [n for n in self._ids if self._tells_apart(n)]
-        entries: list[Entry] = []
-        seen: dict[str, Entry] = {}
+        sheet, maximum = str(zlib.crc32(self.sheet.to_bytes())), self.maximum_column()
+        groups = self._columns(_GROUP)
+        seen: dict[str, tuple[Person, Row]] = {}
         for row in self.rows:
             if any(row.cells[len(self.header.fields) :]):
                 raise self._error(
                     row, f"there are more cells than headings. Is a {self.sheet.delimiter!r} astray?"
                 )
             if person := self._person(row, distinct):
-                entry = Entry(person, row, self._lateness(row))
-                first = seen.setdefault(person.key, entry)
-                if first is not entry and (first.person.name != person.name or not person.id):
+                first, place = seen.setdefault(person.key, (person, row))
+                if place is not row and (first.name != person.name or not person.id):
                     who = person.id or person.name
-                    raise self._error(row, f"{who} is on line {first.row.line} too. Give each their own id.")
-                entries.append(entry)
-        return entries
+                    raise self._error(row, f"{who} is on line {place.line} too. Give each their own id.")
+                late = self._lateness(row) if self.platform == MOODLE else None
+                group, most = row[groups[0]] if groups else "", row[maximum] if maximum else ""
+                self.entries.append(Member(person, sheet, late, group, most))
+                self.places.append(row)
 
     def _tells_apart(self, column: int) -> bool:
         owners = {(row[column], row[self._ids[0]]) for row in self.rows if row[column]}
@@ -172,7 +157,7 @@ class Roster:
         """A worksheet's status reads "Submitted for grading - 2 days 3 hours late"."""
         phrases = [phrase for cell in row.cells[:6] for phrase in re.split(" [-–—] ", cell)[1:]]
         late = [phrase for phrase in phrases if _LATE.search(" ".join(words(phrase)))]
-        return late[0].strip(" -") if late and self.platform == MOODLE else ""
+        return late[0].strip(" -") if late else ""
 
     def _error(self, row: Row, problem: str) -> GradingError:
         return GradingError(f"{self.sheet.path}, line {row.line}: {problem}")

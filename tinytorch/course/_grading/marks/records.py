@@ -1,6 +1,7 @@
 """What grading produces, as plain data: reports need neither the notebooks nor the exercises' code."""
 
 import hashlib
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from ..._checking.evaluate import NOT_ATTEMPTED, Result
@@ -9,6 +10,7 @@ from ..._checking.written import Written
 from ..intake.files import Submission
 from ..intake.students import Person
 from ..intake.written import Piece
+from ..limits import GradingError
 
 WAITING = "not marked yet"  # the status of a written answer
 CHOSEN, REMOVED = "chosen", "removed"
@@ -51,6 +53,26 @@ class Assignment:
 
 
 UNKNOWN = Assignment("", "", ())  # of a file that was not recognised
+
+
+def find_assignment(assignments: Collection[Assignment], wanted: str) -> Assignment:
+    """By its name, its title, its number or its notebook."""
+    for each in assignments:
+        stem = each.notebook.removesuffix(".ipynb")
+        if wanted in (each.name, each.title, each.notebook, stem) or wanted.zfill(2) == stem.split("-")[0]:
+            return each
+    known = ", ".join(each.name for each in assignments)
+    raise GradingError(f"There is no lesson called {wanted!r}. Choose from: {known}.")
+
+
+def find_question(assignments: Collection[Assignment], id: str) -> tuple[Assignment, Question]:
+    """The lesson's name may be left out of the `id`."""
+    pairs = [(each, question) for each in assignments for question in each.questions]
+    found = [pair for pair in pairs if id in (pair[1].id, pair[1].id.partition(".")[2])]
+    if len(found) != 1:
+        known = ", ".join(question.id for _, question in found or pairs)
+        raise GradingError(f"{id!r} does not name one exercise. Choose from: {known}.")
+    return found[0]
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from ..intake.files import Submission
 from ..intake.roster import Member, words
 from ..intake.students import ANONYMOUS, CANVAS, MOODLE, Origin, Person
 from ..limits import ANSWER_CHARACTERS, GradingError, clip
+from . import records
 from .records import REMOVED, UNKNOWN, Assignment, Decision, Grade, HandMark, Mark, Question, points
 from .register import Register, Student, called
 from .rows import Row, add_hand_marks, add_lateness, count_the_best, find_current
@@ -158,19 +159,10 @@ class Term:
         return dict(found)
 
     def assignment(self, wanted: str) -> Assignment:
-        for found in self.assignments.values():
-            number = found.notebook.partition("-")[0]
-            if wanted in (found.name, found.title, found.notebook) or wanted.zfill(2) == number:
-                return found
-        raise GradingError(f"No marks are kept for {wanted!r}. Choose from: {', '.join(self.assignments)}.")
+        return records.find_assignment(self.assignments.values(), wanted)
 
     def question(self, id: str) -> tuple[Assignment, Question]:
-        pairs = [(each, question) for each in self.assignments.values() for question in each.questions]
-        found = [pair for pair in pairs if id in (pair[1].id, pair[1].id.partition(".")[2])]
-        if len(found) != 1:
-            known = ", ".join(question.id for _, question in found or pairs)
-            raise GradingError(f"{id!r} does not name one exercise. Choose from: {known}.")
-        return found[0]
+        return records.find_question(self.assignments.values(), id)
 
     def person_for(self, student: Student, assignment: str) -> Person:
         """The student as this assignment's worksheet, export or roster names them."""
