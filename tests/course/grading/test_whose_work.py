@@ -351,3 +351,33 @@ def test_one_of_canvass_numbers_may_be_on_a_roster_without_names_by_chance(other
     files = {"kingada_1042_555_hw.ipynb": FULL, f"libo_{other}_556_hw.ipynb": PART}
     assert graded(files, "--roster", "roster.csv").status == status
     assert totals()["1042"] == ("0" if status else "3")
+
+
+GROUPS = "id,name,group\n1,Ada King,Red\n2,Bo Li,{}\n3,Cy Roy,{}\n"
+
+
+@pytest.mark.parametrize("file", ["Red_12_assignsubmission_file/hw.ipynb", "Red/hw.ipynb"])
+@pytest.mark.parametrize("later", [GROUPS.format("Blue", "Red"), GROUPS.format("", "").replace("group", "x")])
+def test_a_later_roster_leaves_group_work_with_those_who_did_it(file, later):
+    write(Path(), {"roster.csv": GROUPS.format("Red", "Blue"), "later.csv": later})
+    assert graded({file: FULL}, "--roster", "roster.csv").status == 0
+    assert do("marks", "--roster", "later.csv").status == 0
+    assert totals() == {"Ada King": "3", "Bo Li": "3", "Cy Roy": "0"}
+    do("marks", "--roster", "later.csv", "--lesson", "hw1")
+    assert totals()["Cy Roy"] == ("3" if "group" in later else "0")
+
+
+def test_two_sections_groups_of_one_name_do_not_share_their_marks():
+    write(Path(), {"A.csv": GROUPS.format("Red", "Red"), "B.csv": "id,name,group\n7,Di Wu,Red\n"})
+    assert graded({"Red_12_assignsubmission_file/hw.ipynb": FULL}, "--roster", "A.csv").status == 0
+    assert graded({"Red_31_assignsubmission_file/hw.ipynb": PART}, "--roster", "B.csv").status == 1
+    assert do("assign", 1, 1, 2, 3).status == do("assign", 2, 7).status == 0
+    assert totals() == {"Ada King": "3", "Bo Li": "3", "Cy Roy": "3", "Di Wu": "1"}
+
+
+def test_a_groups_mark_by_hand_misses_the_anonymous_participant_with_its_number():
+    write(Path(), {"sheet.csv": "Identifier,Group\nParticipant 12,Blue\nParticipant 13,Red\n"})
+    graded({"Red_12_assignsubmission_file/hw.ipynb": PART})
+    do("override", "Red", "second", 1)
+    assert do("marks", "--roster", "sheet.csv").status == 0
+    assert totals() == {"Participant (12)": "0", "Participant (13)": "2"}

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from ..intake.files import Submission
@@ -28,8 +29,20 @@ def add(store: Store, paths: list[Path], chosen: list[str], new: Collection[Subm
     with store.change():
         for name in [*fits, LATEST]:
             if name in own + chosen or not (is_worksheet and term.worksheets[name]):
-                enrol(store, term, name, roster, name in own)
+                is_meant = name in (*chosen, LATEST) or is_worksheet
+                enrol(
+                    store, term, name, roster if is_meant else _keep_groups(roster, term, name), name in own
+                )
     return Term(store)
+
+
+def _keep_groups(roster: list[Member], term: Term, assignment: str) -> list[Member]:
+    """Groups change during a term, and work stays with those who did it."""
+    old = term.groups[assignment]
+    if not any(members_of(member.group, old) for member in roster):
+        return roster
+    say(f"{assignment} keeps the groups that it had. To change them, add --lesson {assignment}.")
+    return [replace(member, group="") for member in roster]
 
 
 def fit(roster: Collection[Member], term: Term, assignment: str, new: Iterable[Submission] = ()) -> int:

@@ -58,7 +58,10 @@ class Student:
 
 
 class Register:
-    """Nobody appears twice in one of the `lists`. `same` holds the pairs that the teacher said are one."""
+    """Nobody appears twice in one of the `lists`. `same` holds the pairs that the teacher said are one.
+
+    `teams` stand for groups, so their numbers and names are no clue to anyone.
+    """
 
     def __init__(
         self,
@@ -66,6 +69,7 @@ class Register:
         lists: dict[str, list[Person]],
         same: Collection[tuple[Person, Person]] = (),
         enrolled: Iterable[Person] = (),
+        teams: Collection[Person] = (),
     ) -> None:
         self._students = {person: Student([person]) for person in itertools.chain(*lists.values(), others)}
         self._order = {person: index for index, person in enumerate(self._students)}
@@ -79,6 +83,7 @@ class Register:
             if person.section and person in listed:
                 student.seats["section",] = person.section.casefold()
         self._vouched, self._enrolled = {alias for alias, _ in same}, set(enrolled)
+        self._single = [person for person in self._students if person not in teams]
         self._indexes: dict[Clues, dict[str, list[Person]]] = {}
         for pair in same:
             self._merge([self[person] for person in pair])
@@ -145,7 +150,7 @@ class Register:
     def _having(self, clues: Clues) -> dict[str, list[Person]]:
         if clues not in self._indexes:
             self._indexes[clues] = defaultdict(list)
-            for person in self._students:
+            for person in self._single:
                 for clue in sorted(clues(person)):
                     self._indexes[clues][clue].append(person)
         return self._indexes[clues]

@@ -27,14 +27,15 @@ class Term:
     """
 
     def __init__(self, store: Store, visitors: Sequence[Member] = ()) -> None:
-        self._store, self._visitors = store, visitors
-        self._groups: dict[str, dict[str, list[Member]]] = {}
+        self._store, self._visitors, self._visiting_groups = store, visitors, groups_in(visitors)
         self.decisions: dict[int, Decision] = defaultdict(Decision, store.decisions())
         rosters, grades, by_hand = store.rosters(), store.grades(), store.hand_marks()
         self.rosters = dict(rosters)
-        # By assignment and key. What a worksheet said holds, whichever roster is given later.
+        # By assignment. What a worksheet said holds, and so do groups, whichever roster is given later.
         self.worksheets: dict[str, dict[str, Member]] = defaultdict(dict)
+        self.groups: dict[str, dict[str, list[Member]]] = defaultdict(dict)
         for name, members in rosters:
+            self.groups[name] |= groups_in(members)
             self.worksheets[name] |= {m.person.key: m for m in members if _is_from_worksheet(m)}
         kept = [grade for n, grade in grades.items() if self.decisions[n].standing != REMOVED]
         in_use = {grade.assignment.name for grade in kept}
@@ -65,6 +66,7 @@ class Term:
             lists[f"worksheet of {name}"] = [member.person for member in self.worksheets[name].values()]
         enrolled = [person for people in lists.values() for person in people]
         lists["visitors"] = [member.person for member in self._visitors]
+        others += [m.person for own in self.groups.values() for group in own.values() for m in group]
         for grade in kept:
             item = grade.submission
             for person in self.decisions[item.number].people:  # as any of their sources names them
@@ -76,14 +78,14 @@ class Term:
         ]
         same = {grades[n].submission.person: d.people[0] for n, d in self.decisions.items() if d.is_alias}
         same |= _unmasked([grade.submission for grade in kept])
-        return Register(others, lists, same.items(), enrolled)
+        teams = {grade.submission.person for grade in grades.values() if self._group(grade.submission)}
+        return Register(others, lists, same.items(), enrolled, teams)
 
     def find(self, names: Iterable[str], assignment: str) -> list[Student]:
         """The students whom the teacher means. A group's name stands for its members."""
-        enrolled = {self.register[member.person] for member in self.roster(assignment)}
         found = []
         for name in names:
-            members = [] if called(name, enrolled) else self._members(name, assignment)
+            members = self._members(Person(name), assignment)
             found += [self.register[person] for person in members] or [self.register.find(name)]
         return list(dict.fromkeys(found))
 
@@ -92,21 +94,23 @@ class Term:
 
     def _group(self, item: Submission) -> list[Person]:
         """A platform names group work after the group, with a number that is no participant's."""
-        return self._members(item.person.name, item.assignment) if item.person.platform else []
+        return self._members(item.person, item.assignment)
 
-    def _members(self, group: str, assignment: str) -> list[Person]:
-        if assignment not in self._groups:
-            rosters = self.worksheets[assignment].values(), self.roster(assignment), self._visitors
-            self._groups[assignment] = next(filter(None, map(groups_in, rosters)), {})
-        return members_of(group, self._groups[assignment])
+    def _members(self, sender: Person, assignment: str) -> list[Person]:
+        members = members_of(sender.name, self.groups[assignment] or self._visiting_groups)
+        roster = (member.person for member in self.roster(assignment))
+        is_a_student = members and not sender.platform and _is_among(sender.name, roster)
+        return [] if is_a_student else members
 
     def _rows(self, grade: Grade) -> list[Row]:
         item, enrolled = grade.submission, self._enrolled.get(grade.assignment.name, {})
         decision, doubt = self.decisions[item.number], ""
         if not decision.people and not self._group(item):
             doubt = item.doubt or self.register.doubt(item.person, self._expected[item.assignment])
-            if _is_named_like_a_group(item.person, enrolled.values()):
+            if _is_named_like_a_group(item.person) and not _is_among(item.person.name, enrolled.values()):
                 doubt = "it is named like a group, and no --roster has a Group column with its members"
+            if item.person.platform and _squeezed(item.person.name) in self.groups[item.assignment]:
+                doubt = "the rosters have several groups of that name"
         rows = []
         for person in self.owners(item):
             student = self.register[person]
@@ -201,10 +205,17 @@ def _unmasked(items: list[Submission]) -> dict[Person, Person]:
     return {person: named[file] for file, person in files if person.name == ANONYMOUS and file in named}
 
 
-def _is_named_like_a_group(sender: Person, roster: Iterable[Person]) -> bool:
-    if sender.platform not in (CANVAS, MOODLE) or not _LIKE_A_GROUP.search(" ".join(words(sender.name))):
-        return False
-    return not called(sender.name, [Student([person]) for person in roster])
+def _is_named_like_a_group(sender: Person) -> bool:
+    return sender.platform in (CANVAS, MOODLE) and bool(_LIKE_A_GROUP.search(" ".join(words(sender.name))))
+
+
+def _is_among(name: str, people: Iterable[Person]) -> bool:
+    return bool(called(name, [Student([person]) for person in people]))
+
+
+def _squeezed(name: str) -> str:
+    """Without capitals or signs, which platforms drop."""
+    return "".join(words(name))
 
 
 def _is_from_worksheet(member: Member) -> bool:
@@ -212,15 +223,15 @@ def _is_from_worksheet(member: Member) -> bool:
 
 
 def groups_in(roster: Iterable[Member]) -> dict[str, list[Member]]:
-    """By the group's name without signs, which platforms drop."""
     groups = defaultdict(list)
     for member in (member for member in roster if member.group):
-        groups["".join(words(member.group))].append(member)
+        groups[_squeezed(member.group)].append(member)
     return dict(groups)
 
 
 def members_of(name: str, groups: Mapping[str, list[Member]]) -> list[Person]:
     """Those in the group of this name, if there is just one."""
-    alike = groups.get("".join(words(name)), []) if groups else []
+    alike = groups.get(_squeezed(name), []) if groups else []
     members = [member for member in alike if member.group == name] or alike
-    return [member.person for member in members] if len({member.group for member in members}) == 1 else []
+    is_one = len({(member.group, member.sheet) for member in members}) == 1
+    return [member.person for member in members] if is_one else []
