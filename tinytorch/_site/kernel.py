@@ -83,11 +83,10 @@ def install(name: str) -> None:
 
 
 def _unpack(archive: bytes, name: str, sha256: str | None = None) -> None:
-    if sha256 not in (None, hashlib.sha256(archive).hexdigest()) or not zipfile.is_zipfile(
-        io.BytesIO(archive)
-    ):
+    file = io.BytesIO(archive)
+    if sha256 not in (None, hashlib.sha256(archive).hexdigest()) or not zipfile.is_zipfile(file):
         raise NotLoaded(f"The download of {name} was damaged. Run the cell again.")
-    zipfile.ZipFile(io.BytesIO(archive)).extractall(site.getsitepackages()[0])
+    zipfile.ZipFile(file).extractall(site.getsitepackages()[0])
     importlib.invalidate_caches()
 
 
@@ -114,9 +113,7 @@ class _Explainer:
 
     def __init__(self, shell: Any) -> None:
         self.shell, self.source = shell, ""
-        self.never_made: dict[
-            str, NotInBrowser
-        ] = {}  # the reason, by what a cell that stopped would have made
+        self.never_made: dict[str, NotInBrowser] = {}  # the reason, by what a stopped cell would have made
         shell.events.register("pre_run_cell", lambda info: setattr(self, "source", info.raw_cell))
 
     def __call__(self, shell: Any, kind: type, error: Exception, trace: Any, tb_offset: Any = None) -> None:

@@ -1,4 +1,4 @@
-// Keeps the picture under a view's controls true to them. See _interactive.py.
+// Keeps the picture under a view's controls true to them. See _follower.py.
 
 const PATIENCE_MS = 2000;
 const STALE =

@@ -17,9 +17,8 @@ def is_pytorch(value: object) -> bool:
 
 def is_tinytorch(value: object) -> bool:
     """Whether `value` is one of our tensors."""
-    return any(cls.__module__.startswith("tinytorch.") for cls in type(value).__mro__) and hasattr(
-        value, "_array"
-    )
+    is_ours = any(cls.__module__.startswith("tinytorch.") for cls in type(value).__mro__)
+    return is_ours and hasattr(value, "_array")
 
 
 def is_tensor(value: object) -> bool:

@@ -14,16 +14,8 @@ from .. import _palette as palette
 from .._grading import view
 from .._picture import Picture
 from .._svg import Svg, shorten, text_width
-from .reading import (
-    MAX_SAMPLES,
-    Batch,
-    Labels,
-    library_of,
-    next_epoch,
-    pieces,
-    random_state_kept,
-    read_labels,
-)
+from . import reading
+from .reading import MAX_SAMPLES, Batch, Labels
 
 MAX_ROWS = 12
 MAX_LEFT_OUT = 80
@@ -45,11 +37,11 @@ def batches(loader: Any, labels: Any = None, classes: Sequence[object] | None = 
             `targets` or last tensor or, if it has at most 5,000 samples, from the end of each.
         classes: the name of each class number.
     """
-    torch = library_of(loader)
-    with random_state_kept(torch, loader):
-        known = read_labels(loader.dataset, labels, classes)
-    with random_state_kept(torch, loader):
-        epoch = next_epoch(torch, loader, loader.generator)
+    torch = reading.library_of(loader)
+    with reading.random_state_kept(torch, loader):
+        known = reading.read_labels(loader.dataset, labels, classes)
+    with reading.random_state_kept(torch, loader):
+        epoch = reading.next_epoch(torch, loader, loader.generator)
     svg = Svg()
     return svg.picture(draw_epoch(svg, 0, epoch, known, loader.num_workers if loader.in_order else 0))
 
@@ -149,7 +141,7 @@ def colour(label: int) -> str:
 
 def class_counts(labels: Labels, indices: list[int] | slice) -> list[int]:
     counts = np.zeros(len(labels.names), dtype=np.int64)
-    for piece in pieces(labels.of_sample[indices]):
+    for piece in reading.pieces(labels.of_sample[indices]):
         counts += np.bincount(piece.astype(np.intp), minlength=len(counts))
     return counts.tolist()
 

@@ -13,19 +13,8 @@ from .._interactive import Interactive, widgets
 from .._picture import Picture
 from .._svg import Svg, shorten, text_width
 from .._values import format_shape
-from .cells import (
-    CELL_HEIGHT,
-    Index,
-    Look,
-    cell_texts,
-    draw_cell,
-    draw_cells,
-    flow,
-    prose,
-    shown_positions,
-    stack,
-    titled,
-)
+from . import cells
+from .cells import CELL_HEIGHT, Index, Look
 from .inputs import as_tensor
 
 MOST_DIMENSIONS = 8
@@ -75,8 +64,9 @@ def _draw_table(shapes: Sequence[Shape], columns: list[Column]) -> Svg:
         svg.text(x + width / 2, 8, f"dim {dim}", size=11, fill=palette.MUTED, anchor="middle")
         for own, colour, top in zip(column, _COLOURS, tops):
             look = clash or Look(colour, faint=own is None, dashed=own is None)
-            draw_cell(svg, x, top, width, "1 (added)" if own is None else str(own), look)
-        draw_cell(svg, x, tops[2], width, "✗ fails" if clash else str(size), clash or Look(palette.GREEN))
+            cells.draw_cell(svg, x, top, width, "1 (added)" if own is None else str(own), look)
+        outcome = "✗ fails" if clash else str(size)
+        cells.draw_cell(svg, x, tops[2], width, outcome, clash or Look(palette.GREEN))
         ink = palette.shade(palette.RED) if clash else palette.MUTED
         svg.text(x + width / 2, tops[2] + CELL_HEIGHT + 10, reason, size=12, fill=ink, anchor="middle")
     return svg
@@ -91,12 +81,12 @@ def _draw_operand(name: str, shape: Shape, tensor: Any, target: Shape, colour: s
         return Look(colour, faint=repeat, dashed=repeat)
 
     if tensor is None:
-        kept = ([place for place in places if place is not None] for places in shown_positions(target))
+        kept = ([place for place in places if place is not None] for places in cells.shown_positions(target))
         texts = dict.fromkeys(itertools.product(*kept), "")
     else:
-        texts = cell_texts(tensor.expand(target))
+        texts = cells.cell_texts(tensor.expand(target))
     change = format_shape(shape) + ("" if shape == target else f" → {format_shape(target)}")
-    return titled(name, [change], draw_cells(target, texts, look))
+    return cells.titled(name, [change], cells.draw_cells(target, texts, look))
 
 
 def _failure(columns: list[Column]) -> str | None:
@@ -129,7 +119,8 @@ def broadcast(a: Any, b: Any) -> Picture:
     if not failure and any(_outcome(column)[1] != "equal" for column in columns):
         verdict += " Dashed cells are repeats: they take no memory."
     ink = palette.shade(palette.RED) if failure else palette.INK
-    drawing = stack([_draw_table(shapes, columns), flow(grids, gap=40), prose(verdict, ink)], gap=18)
+    parts = [_draw_table(shapes, columns), cells.flow(grids, gap=40), cells.prose(verdict, ink)]
+    drawing = cells.stack(parts, gap=18)
     first, second = map(format_shape, shapes)
     return drawing.picture(f"Broadcasting a, of shape {first}, with b, of shape {second}. {verdict}")
 

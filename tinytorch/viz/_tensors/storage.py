@@ -10,19 +10,8 @@ from .._grading import view
 from .._picture import Picture
 from .._svg import Svg, text_width
 from .._values import dtype_name, format_shape
-from .cells import (
-    CELL_HEIGHT,
-    Look,
-    cell_texts,
-    draw_cell,
-    draw_cells,
-    flow,
-    painted,
-    prose,
-    stack,
-    titled,
-    written,
-)
+from . import cells
+from .cells import CELL_HEIGHT, Look
 from .inputs import named_tensors
 
 MOST_SLOTS = 24
@@ -65,7 +54,7 @@ def _slot_values(block: list[_Reader], start: int, count: int) -> list[str]:
         length = min((reader.end - reader.start) // size, count - first)
         if length > 0 and dtype_name(reader.tensor) == dtype_name(block[0].tensor):
             held = reader.tensor.as_strided((length,), (1,), 0).tolist()
-            values[first : first + length] = [written(number) for number in held]
+            values[first : first + length] = [cells.written(number) for number in held]
     return values
 
 
@@ -109,7 +98,7 @@ def _draw_block(letter: str, block: list[_Reader]) -> Svg:
     svg.text(left - 8, 16 + CELL_HEIGHT / 2, "value", anchor="end")
     for slot, value in enumerate(values):
         svg.text(left + (slot + 0.5) * width, 8, slot, size=11, fill=palette.MUTED, anchor="middle")
-        draw_cell(svg, left + slot * width, 16, width, value, Look(palette.GREY))
+        cells.draw_cell(svg, left + slot * width, 16, width, value, Look(palette.GREY))
     for line, (reader, row) in enumerate(zip(block, labels), start=1):
         y = 20 + line * CELL_HEIGHT
         middle = y + CELL_HEIGHT / 2
@@ -118,19 +107,20 @@ def _draw_block(letter: str, block: list[_Reader]) -> Svg:
             first = (reader.tensor.data_ptr() - start) // size
             svg.text(left + 2, middle, f"starts further on, at slot {first:,}", fill=palette.MUTED)
         for slot, label in row.items():
-            draw_cell(svg, left + slot * width, y, width, label, Look(reader.colour), size=11)
+            cells.draw_cell(svg, left + slot * width, y, width, label, Look(reader.colour), size=11)
 
     details = [f"{total:,} {dtype_name(block[0].tensor)} values, {total * size:,} bytes"]
     if count < total:
         details[0] += f"; the first {count} are drawn"
     if any(label.endswith("+") for row in labels for label in row.values()):
         details.append("+ marks a slot that more than one index reads")
-    return titled(_heading(letter, block), details, svg)
+    return cells.titled(_heading(letter, block), details, svg)
 
 
 def _draw_reader(reader: _Reader, letter: str) -> Svg:
-    body = draw_cells(reader.tensor.shape, cell_texts(reader.tensor), painted(Look(reader.colour)))
-    return titled(reader.name, [reader.shape, reader.layout, f"{reader.order}, in memory {letter}"], body)
+    texts, look = cells.cell_texts(reader.tensor), cells.painted(Look(reader.colour))
+    details = [reader.shape, reader.layout, f"{reader.order}, in memory {letter}"]
+    return cells.titled(reader.name, details, cells.draw_cells(reader.tensor.shape, texts, look))
 
 
 @view
@@ -145,10 +135,10 @@ def storage(*tensors: Any, **named: Any) -> Picture:
     blocks = dict(zip("ABCDEFGH", _blocks(readers)))
     letters = {reader: letter for letter, block in blocks.items() for reader in block}
     drawings = [
-        flow(_draw_reader(reader, letters[reader]) for reader in readers),
-        flow((_draw_block(letter, block) for letter, block in blocks.items()), gap=40),
-        prose("Under each value is the index by which a tensor reaches that slot.", palette.MUTED),
+        cells.flow(_draw_reader(reader, letters[reader]) for reader in readers),
+        cells.flow((_draw_block(letter, block) for letter, block in blocks.items()), gap=40),
+        cells.prose("Under each value is the index by which a tensor reaches that slot.", palette.MUTED),
     ]
     sentences = [_heading(letter, block) for letter, block in blocks.items()]
     sentences += [f"{each.name}: {each.shape}, {each.layout}, {each.order}" for each in readers]
-    return stack(drawings, gap=20).picture(". ".join(sentences) + ".")
+    return cells.stack(drawings, gap=20).picture(". ".join(sentences) + ".")

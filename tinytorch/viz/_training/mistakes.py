@@ -40,9 +40,8 @@ def mistakes(
     wrong = np.flatnonzero(guesses != truth)
     worst = wrong[np.argsort(log_p[wrong, truth[wrong]], kind="stable")[:count]]
     if not worst.size:
-        return message(
-            "No mistakes", f"All {len(truth):,} images are classified correctly.", colour=palette.GREEN
-        )
+        words = f"All {len(truth):,} images are classified correctly."
+        return message("No mistakes", words, colour=palette.GREEN)
     titles = [f"{names[truth[i]]} as {names[guesses[i]]} {np.exp(log_p[i].max()):.0%}" for i in worst]
     chosen = np.stack([numbers(batch[int(i)], "the images") for i in worst])
     return images(chosen, titles, columns=4, title="The worst mistakes, and how sure the model was")

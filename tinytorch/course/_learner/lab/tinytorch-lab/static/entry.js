@@ -8,7 +8,7 @@
   function explainDeadWidgets() {
     const [seen, says] = [new WeakSet(), (node, text) => !node.childElementCount && node.textContent.includes(text)];
     function explain(node, text) {
-      if (says(node, text)) node.textContent = "(Run this cell to get the controls.)"; // as in viz/_interactive.py
+      if (says(node, text)) node.textContent = "(Run this cell to get the controls.)"; // as in viz/_follower.py
     }
     new MutationObserver(() => {
       for (const node of document.querySelectorAll(WIDGETS)) {
