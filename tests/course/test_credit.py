@@ -170,6 +170,29 @@ def test_a_handout_of_format_2_opens(documented, student):
     assert "`exp` overflows" in student(documented["softmax"], PLAIN, path=path)
 
 
+ON_A_COPY = (
+    "def slope(x):\n    x = x.detach().requires_grad_()\n    x.exp().sum().backward()\n    return x.grad"
+)
+ON_THE_INPUT = ON_A_COPY.replace(".detach()", "")
+
+
+def slope(homework, **options):
+    return homework.exercise(
+        "slope", task="", solution=ON_A_COPY, inputs=lambda draw: draw.floats(3, grad=True), **options
+    )
+
+
+def test_a_handout_of_format_3_opens(homework, student, library):
+    exercise, path = slope(homework), FIXTURES / "handout-v3.checks.json"
+    assert "passes the examples" in student(exercise, ON_A_COPY, library, path)
+    assert "the gradient that `x` holds" in student(exercise, ON_THE_INPUT, library, path)
+    assert student(exercise, exercise.starter, library, path).startswith("Not attempted")
+
+
+def test_a_handout_allows_what_a_right_answer_does_to_an_input(homework, student, library):
+    assert "passes the examples" in student(slope(homework, right=[ON_THE_INPUT]), ON_THE_INPUT, library)
+
+
 def test_students_can_test_a_training_task(documented, student, library):
     fit = documented["fit"]
     assert "Correct: homework.fit, 3 points" in student(fit, fit.solution, library)

@@ -44,21 +44,25 @@ CROSS_ENTROPY = "nn.functional.cross_entropy({}, y.argmax(1))"
         ("(x - y).square().sum()", "(x - y).norm()", "is the square root of"),
         ("x.exp() / y", "y / x.exp()", "upside down"),
         ("(x * y).sigmoid()", "(-x * y).sigmoid()", "1 minus"),
-        ("(x * y).mean(0)", "(x * y).sum(0)", "too large by a factor of `x.shape[0]`"),
-        ("(x * y).sum()", "(x * y).mean()", "too small by a factor of `x.numel()`"),
-        ("x + y, x * y", "x * y, x + y", "items 0 and 1 are swapped"),
+        ("(x * y).mean(0)", "(x * y).sum(0)", "`sum` and `mean` are mixed up"),
+        ("(x * y).sum()", "(x * y).mean()", "`mean` and `sum` are mixed up"),
+        ("x + y, x * y", "x * y, x + y", "`x * y` and `x + y` are in the wrong order"),
         ("x + y, x * y", "x + y, -x * y", "Item 1 of the result has the right size, but its sign"),
-        ("x * y", "(x * y).T", "transposed"),
+        ("x * y", "(x * y).T", "`.T` does not belong"),
         ("x * y", "(x * y).flip(0)", "reverse order"),
         ("x * y", "x * (-y).sqrt()", "holds NaN"),
         ("x * y", "x * y / 0", "holds inf"),
         ("x * y", "(x * y).softmax(1)", "one softmax too many"),
-        ("(x * y).softmax(1)", "x * y", "softmax is missing"),
-        ("torch.softmax(x, 1).T @ y", "x.T @ y", "softmax is missing"),
-        (CROSS_ENTROPY.format("x"), CROSS_ENTROPY.format("nn.Softmax(1)(x)"), "one softmax too many"),
+        ("(x * y).softmax(1)", "x * y", "one softmax short"),
+        ("torch.softmax(x, 1).T @ y", "x.T @ y", "`.softmax(-1)` is missing"),
+        (
+            CROSS_ENTROPY.format("x"),
+            CROSS_ENTROPY.format("nn.Softmax(1)(x)"),
+            "`nn.Softmax(1)` does not belong",
+        ),
         ("x * x * y", "x * x.detach() * y", "The gradient is always 0.5 times"),
         ("x * y", "x.detach() * y + 0 * x", "The gradient is all zeros"),
-        ("x * y", "x * 1", "still holds the values of `x`"),
+        ("x * y", "x * 1", "never uses its argument `y`"),
         ("x * y", "x * x", "never uses its argument `y`"),
         ("x * y", "print(x * y)", "`f` gives `None`"),
         ("x * y", "(x * y * 2).grad + 1", "`(x * y * 2).grad` is `None`"),
@@ -71,7 +75,7 @@ CROSS_ENTROPY = "nn.functional.cross_entropy({}, y.argmax(1))"
         ("x * y", "(x + y).sum().backward() * 2", "`backward` returns `None`"),
     ],
 )
-def test_mistakes_that_any_exercise_allows(verdict, homework, right, given, words):
+def test_mistakes_that_any_exercise_allows(verdict, homework, patient, right, given, words):
     exercise = homework.exercise("f", task="", solution=function(right), inputs=two_tables)
     result = verdict(exercise, function(given))
     assert words in result.diagnosis
@@ -231,6 +235,15 @@ def test_a_changed_while_loop_cannot_fill_the_memory(verdict, homework, patient)
     assert verdict(exercise, doubling).status == "not yet"
 
 
+def test_a_changed_size_cannot_fill_the_memory(homework, patient, monkeypatch):
+    sizes, eye = [], tinytorch.eye
+    monkeypatch.setattr(tinytorch, "eye", lambda n: sizes.append(n) or eye(2))
+    right = "def f(n):\n    return torch.eye(n).exp()"
+    exercise = homework.exercise("f", task="", solution=right, inputs=lambda draw: 300)
+    judge(exercise, right.replace("exp", "sinh"))
+    assert 300 < max(sizes) < 300**2
+
+
 def test_the_search_leaves_the_library_and_the_notebooks_tensors_alone(homework, patient):
     exercise = homework.exercise("f", task="", solution=function("x * y"), inputs=two_tables)
     source = "kept = torch.ones(2)\n" + loop("torch.manual_seed(0)\nw = kept\nw = w * 2\nreturn x.exp() + w")
@@ -335,6 +348,13 @@ def test_an_input_keeps_its_autograd_state(verdict, homework, line, words):
     exercise = homework.exercise("f", task="", solution=solution, inputs=two_tables, probe=with_a_module)
     result = verdict(exercise, solution.replace("return", f"{line}\n    return"))
     assert (result.status, words in result.diagnosis) == ("not yet" if words else "correct", True)
+
+
+def test_a_right_answer_may_do_to_an_input_what_the_solution_does_to_a_copy(verdict, homework):
+    solution = loop("x = x.detach().requires_grad_()\n(x * y).sum().backward()\nreturn x.grad")
+    right = solution.replace(".detach()", "")
+    exercise = homework.exercise("f", task="", solution=solution, inputs=two_tables, right=[right])
+    assert verdict(exercise, right).status == "correct"
 
 
 def test_a_gradient_left_on_a_plain_input(verdict, homework):

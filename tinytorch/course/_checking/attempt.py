@@ -13,7 +13,7 @@ from .bytecode import returns_a_value, vocabulary
 from .calls import Call, calls_in, describe, is_opaque
 from .exercise import Exercise
 from .findings import Finding, alike, banned, first_finding
-from .side_effects import TELLTALE_WORDS
+from .side_effects import unasked
 from .snapshot import show
 
 
@@ -63,16 +63,15 @@ class Known(dict[str, Behaviour]):
                     f"{failure.kind}: {failure.message}\n{failure.line}\n"
                     "If the notebook changed a global setting, restart the kernel. Otherwise tell the author."
                 )
-        self._allow(expected)
         return expected
 
-    def _allow(self, expected: Behaviour) -> None:
-        """An input may be left as any of the author's right answers leaves it."""
-        solution = self.exercise.solution
+    def lenient(self) -> Behaviour:
+        """`expected`, where an input may be left as any of the author's right answers leaves it."""
+        expected = self.expected()
         for source in self.exercise.right:
-            if any(word in source and word not in solution for word in TELLTALE_WORDS):
-                for ours, theirs in zip(expected.outcomes, self[source].outcomes):
-                    ours.effects = (theirs.effects or {}) | (ours.effects or {})
+            for ours, theirs in zip(expected.outcomes, self[source].outcomes):
+                ours.effects = (theirs.effects or {}) | (ours.effects or {})
+        return expected
 
 
 class Attempt:
@@ -85,6 +84,8 @@ class Attempt:
         start = time.monotonic()
         self.actual = observe(exercise, namespace, known.torch, known.seed)
         self.seconds = time.monotonic() - start
+        if any(unasked(want.effects, got.effects) for want, got in self.pairs()):
+            self.expected = known.lenient()  # only now, since it runs more answers
         failed = (n for n, pair in enumerate(self.pairs()) if first_finding(*pair, exercise.tolerance))
         self.case = next(failed, None)
         self.passes = self.case is None and not self.actual.shortcut

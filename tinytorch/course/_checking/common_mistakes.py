@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import ast
-import dataclasses
-import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -37,20 +34,23 @@ _FORMS = {
 _LOOP = "a loop: a `for`, a `while` or a comprehension"
 
 
+def banned_word(attempt: Attempt) -> str:
+    word = attempt.actual.shortcut
+    return f"`{attempt.exercise.answer}` uses {_LOOP if word == 'loop' else f'`{word}`'}." if word else ""
+
+
 def common_mistake(attempt: Attempt) -> str:
     """What the first rule that fits sees in the result, and the line at fault if one is found."""
     if attempt.is_prediction():
         return ""
-    if shortcut := attempt.actual.shortcut:
-        return f"`{attempt.exercise.answer}` uses {_LOOP if shortcut == 'loop' else f'`{shortcut}`'}."
+    seen = (rule(attempt) for rule in (_never_moved, _values, _gradients, _only_the_form, _ignored_argument))
     with np.errstate(all="ignore"):
-        if sentence := _no_return(attempt) or _softmax_in_code(attempt):
-            return sentence
-        rules = (_never_moved, _swapped, _values, _gradients, _only_the_form, _ignored_argument)
-        return f"{next(filter(None, (rule(attempt) for rule in rules)), '')} {slip(attempt)}".strip()
+        return f"{next(filter(None, seen), '')} {slip(attempt)}".strip()
 
 
-def _no_return(attempt: Attempt) -> str:
+def no_return(attempt: Attempt) -> str:
+    if attempt.is_prediction():
+        return ""
     name = attempt.exercise.answer
     if isinstance(attempt.answer, type) and attempt.known.has_code:
         for method, theirs in vars(attempt.known.define(attempt.exercise.solution)[name]).items():
@@ -121,74 +121,6 @@ def _differ(a: np.ndarray, b: np.ndarray) -> bool:
     return a.shape != b.shape or a.tobytes() != b.tobytes()
 
 
-def _softmax_in_code(attempt: Attempt) -> str:
-    """A softmax deep inside shows only in a variant of the solution that has one more, or one less."""
-    if not attempt.known.has_code or attempt.is_value or any(got.failure for _, got in attempt.pairs()):
-        return ""
-    has_softmax = bool({"softmax", "Softmax"} & attempt.words)
-    for sentence, source in _softmax_variants(attempt.exercise.solution, has_softmax):
-        if attempt.behaves_like(source):
-            return sentence
-    return ""
-
-
-def _softmax_variants(solution: str, has_softmax: bool) -> Iterator[tuple[str, str]]:
-    for position, _ in enumerate(ast.walk(ast.parse(solution))):
-        call = list(ast.walk(tree := ast.parse(solution)))[position]
-        if not isinstance(call, ast.Call) or not isinstance(call.func, ast.Attribute):
-            continue
-        if call.func.attr == "cross_entropy" and call.args and has_softmax:
-            call.args[0] = ast.parse(f"({ast.unparse(call.args[0])}).softmax(-1)", mode="eval").body
-            yield (
-                "There is one softmax too many: cross-entropy applies its own, so give it the raw scores.",
-                ast.unparse(tree),
-            )
-        elif call.func.attr == "softmax" and not has_softmax:
-            is_method = ast.unparse(call.func.value).rpartition(".")[2] not in ("torch", "F", "functional")
-            scores = call.func.value if is_method or not call.args else call.args[0]
-            call.func, call.args, call.keywords = ast.Attribute(scores, "clone"), [], []
-            yield (
-                "A softmax is missing: raw scores are used where shares that add up to 1 belong.",
-                ast.unparse(tree),
-            )
-
-
-def _swapped(attempt: Attempt) -> str:
-    def fits(rearrange: Callable[[Any], Any]) -> bool:
-        try:
-            return not any(
-                got.failure or compare(want.value, rearrange(got.value), attempt.exercise.tolerance)
-                for want, got in attempt.pairs()
-            ) and any(
-                compare(want.value, got.value, attempt.exercise.tolerance) for want, got in attempt.pairs()
-            )
-        except (TypeError, IndexError, KeyError, AttributeError, ValueError):  # it has no such parts
-            return False
-
-    first = attempt.actual.outcomes[0].value
-    keys = (
-        list(first)
-        if isinstance(first, dict)
-        else range(len(first))
-        if isinstance(first, tuple | list)
-        else []
-    )
-    for n, a in enumerate(keys[:8]):
-        for b in keys[n + 1 : 8]:
-            if fits(functools.partial(_exchange, a=a, b=b)):
-                which = f"{a} and {b}" if isinstance(a, str) and " " in a else f"items {a!r} and {b!r}"
-                return f"The results are right, but in the wrong order: {which} are swapped."
-    if fits(lambda array: dataclasses.replace(array, values=array.values.swapaxes(-1, -2))):
-        return "The values are right, but transposed: the last two dimensions are swapped."
-    return ""
-
-
-def _exchange(value: Any, a: Any, b: Any) -> Any:
-    items: Any = dict(value) if isinstance(value, dict) else list(value)
-    items[a], items[b] = items[b], items[a]
-    return items
-
-
 def _values(attempt: Attempt) -> str:
     """Rules about a result, or about the one part of it that is wrong."""
     if any(got.failure for _, got in attempt.pairs()):
@@ -226,8 +158,6 @@ def _relation(attempt: Attempt, cases: list[tuple[Any, Any]], subject: str) -> s
     if any(isinstance(case[name][0], bool) for case in parts for name in names):
         return ""  # a probe's yes or no is no quantity
     predicate = _predicate(pairs, tolerance, subject == "the gradient")
-    if len(names) == 1:
-        predicate = predicate or _unchanged(attempt, pairs) or _size_factor(attempt, pairs, tolerance)
     subject = names[0] if len(names) == 1 else subject
     return predicate and f"{subject[0].upper()}{subject[1:]} {predicate}"
 
@@ -289,37 +219,6 @@ def _predicate(pairs: Pairs, tolerance: float, is_gradient: bool) -> str:
         if all(_close(*relation(w.real, g.real), tolerance) for w, g in pairs):
             return words
     return ""
-
-
-def _unchanged(attempt: Attempt, pairs: Pairs) -> str:
-    for position, name in enumerate(attempt.names):
-        starts = [numbers_in(want.before[position : position + 1]) for want, _ in attempt.pairs()]
-        is_same = all(np.array_equal(start, got.ravel()) for start, (_, got) in zip(starts, pairs))
-        if is_same and any((want != got).any() for want, got in pairs):
-            return f"still holds the values of `{name}`: they never moved."
-    return ""
-
-
-def _size_factor(attempt: Attempt, pairs: Pairs, tolerance: float) -> str:
-    """A sum for a mean, or the reverse: the factor follows a size of the input, which varies."""
-    sizes = [dict(_sizes(attempt.names, want.before)) for want, _ in attempt.pairs()]
-    for label in sizes[0]:
-        counts = [case.get(label, 0) for case in sizes]
-        if len(set(counts)) > 1 and all(counts):
-            if all(_close(w, g / n, tolerance) for (w, g), n in zip(pairs, counts)):
-                return f"is too large by a factor of `{label}`. Are a sum and a mean mixed up?"
-            if all(_close(w, g * n, tolerance) for (w, g), n in zip(pairs, counts)):
-                return f"is too small by a factor of `{label}`. Are a sum and a mean mixed up?"
-    return ""
-
-
-def _sizes(names: list[str], arguments: tuple[Any, ...]) -> Iterator[tuple[str, int]]:
-    for name, value in zip(names, arguments):
-        if isinstance(value, list):
-            yield f"len({name})", len(value)
-        elif isinstance(value, Array):
-            yield from ((f"{name}.shape[{dim}]", size) for dim, size in enumerate(value.values.shape))
-            yield f"{name}.numel()", value.values.size
 
 
 def _close(want: np.ndarray, got: np.ndarray, tolerance: float) -> bool:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,7 +11,7 @@ from . import coaching
 from .attempt import Attempt, Known
 from .behaviour import library_of, run_case, uses_pytorch
 from .bytecode import globals_used
-from .common_mistakes import common_mistake
+from .common_mistakes import banned_word, common_mistake, no_return
 from .credit import in_words, total
 from .exercise import Exercise, Wrong
 from .known_mistakes import known_mistake
@@ -190,14 +192,19 @@ def _combined(known: Known, results: list[Result]) -> Result:
 
 
 def _diagnosis(attempt: Attempt, named: Wrong | None) -> tuple[str, int | None]:
-    if not attempt.actual.shortcut and (
-        sentence := _weak_foundation(attempt.exercise, attempt.namespace, attempt.known.seed)
-    ):
-        return sentence, None
-    wrong = known_mistake(attempt, named)
-    if (sentence := _coached(attempt, wrong)) and not slip(attempt).is_idle:
-        return sentence, None
-    return (wrong.why, wrong.mistake) if wrong else (common_mistake(attempt), None)
+    """The first explanation that has something to say, and its number among the classic mistakes."""
+    known = functools.cache(lambda: known_mistake(attempt, named))
+    foundation = attempt.exercise, attempt.namespace, attempt.known.seed
+    in_order: list[Callable[[], Wrong | str | None]] = [
+        lambda: "" if attempt.actual.shortcut else _weak_foundation(*foundation),
+        lambda: _coached(attempt, known()),
+        known,
+        lambda: banned_word(attempt),
+        lambda: no_return(attempt),
+        lambda: common_mistake(attempt),
+    ]
+    found = next(filter(None, (explain() for explain in in_order)), "")
+    return (found.why, found.mistake) if isinstance(found, Wrong) else (found, None)
 
 
 def _coached(attempt: Attempt, wrong: Wrong | None) -> str:
@@ -220,7 +227,7 @@ def _coached(attempt: Attempt, wrong: Wrong | None) -> str:
         found = [each for each in found if each.rule not in explained]
     elif found:  # with no solution to try, anything else may be due to the check's own model or data
         found = [each for each in found if each.rule in coaching.LOOP_RULES]
-    return coaching.in_words(found[0], attempt.exercise.probe) if found else ""
+    return coaching.in_words(found[0], attempt.exercise.probe) if found and not slip(attempt).is_idle else ""
 
 
 def failing_foundation(exercise: Exercise, namespace: dict[str, Any], seed: int = 0) -> Exercise | None:

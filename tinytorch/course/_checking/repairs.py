@@ -22,7 +22,8 @@ _LOOKALIKES = """max argmax, floor ceil round, view reshape, append extend, soft
     eval train, data grad, values items, reduce all_reduce, nll_loss cross_entropy,
     get_rank get_world_size"""
 _RARER_ENDINGS = """.T .data .grad [0] .abs() .sum() .mean() .relu() .sqrt() .sin() .detach() .clone() .cpu()
-    .float() .long() .numpy() .tolist() .unsqueeze(0) .unsqueeze(1) .parameters() .items()"""
+    .float() .long() .bool() .numpy() .tolist() .unsqueeze(0) .unsqueeze(1) .softmax(-1)
+    .parameters() .items()"""
 _NO_POWER = "`^` is no power in Python. That is `**`"
 _NO_PRODUCT = "`*` goes element by element, where a matrix product belongs"
 _OPERATORS: dict[type, list[tuple[type, str]]] = {
@@ -214,8 +215,6 @@ def _of_operator(node: ast.AST) -> Repairs:
             yield fault, ast.Subscript(table, ast.Tuple([rows, columns]))
         case ast.Subscript(table, ast.Name() as start):
             yield "that picks one item. A slice has a colon", ast.Subscript(table, ast.Slice(start))
-        case ast.BinOp(_, ast.Div(), ast.Constant(2)) if ast.unparse(node).endswith("** 1 / 2"):
-            yield brackets, ast.Name(f"({ast.unparse(node)[:-5]}0.5)")
         case ast.Assign(value=ast.Tuple([only])):
             yield "the comma at its end makes a tuple", _with(node, value=only)
         case ast.If(test) | ast.IfExp(test):
@@ -231,9 +230,6 @@ def _of_call(node: ast.AST) -> Repairs:
     if name.endswith("_") and not name.startswith("_"):
         fault = f"`{name}` changes its tensor in place, as every method that ends in `_` does"
         yield fault, _with(node, func=_with(function, attr=name[:-1]))
-    if name == "randint":
-        fault = "zeros and ones pick positions 0 and 1. A mask holds `True` and `False`: add `.bool()`"
-        yield fault, ast.Call(ast.Attribute(node, "bool", ast.Load()), [], [])
     if node.args and name[0].isupper():
         fault = f"`{name}(...)` builds a module and does not apply it. Build it first, then call it"
         yield fault, _with(node, func=ast.Call(function, [], []))

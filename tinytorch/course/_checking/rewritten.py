@@ -7,6 +7,8 @@ import contextlib
 import copy
 import inspect
 import linecache
+import math
+import re
 import sys
 import time
 from dataclasses import dataclass
@@ -19,6 +21,7 @@ from .reach import is_contained
 
 GIVEN = "_given_"  # before a parameter's name: the value that it came with
 _MOST_BYTES = 10**7  # in one variable
+_MAKERS = re.compile(r"(new_)?(zeros|ones|empty|full)|eye|randn?|arange|repeat|expand|Linear|Embedding")
 Changes = dict[ast.AST, ast.AST]  # each node, and what takes its place
 
 
@@ -69,21 +72,8 @@ class Rewriter:
             copy.deepcopy(self.definition, {id(old): new for old, new in changes.items()})
         )
         tree = ast.parse(ast.unparse(changed))
-        look = ast.parse("_go_on_()", mode="eval").body
-        called = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
-        node: Any
-        for node in list(ast.walk(tree)):
-            if isinstance(node, ast.FunctionDef):
-                node.body[:0] = ast.parse("\n".join(f"{GIVEN}{a.arg} = {a.arg}" for a in node.args.args)).body
-            if (
-                isinstance(node, ast.For | ast.While)
-                or isinstance(node, ast.FunctionDef)
-                and node.name in called
-            ):
-                node.body.insert(0, ast.Expr(look))
-            elif isinstance(node, ast.comprehension):
-                node.ifs.insert(0, look)
-        namespace = self.attempt.namespace | names | {"_go_on_": self._guard()}
+        _add_guards(tree)
+        namespace = self.attempt.namespace | names | {"_go_on_": self._guard(), "_modest_": _modest}
         exec(compile(ast.fix_missing_locations(tree), "<changed answer>", "exec", optimize=0), namespace)
         return namespace
 
@@ -100,6 +90,33 @@ class Rewriter:
             return True
 
         return go_on
+
+
+def _add_guards(tree: ast.Module) -> None:
+    look = ast.parse("_go_on_()", mode="eval").body
+    called = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+    for node in list(ast.walk(tree)):
+        match node:
+            case ast.FunctionDef(name=name, args=args):
+                node.body[:0] = ast.parse("\n".join(f"{GIVEN}{a.arg} = {a.arg}" for a in args.args)).body
+                if name in called:
+                    node.body.insert(0, ast.Expr(look))
+            case ast.For() | ast.While():
+                node.body.insert(0, ast.Expr(look))
+            case ast.comprehension():
+                node.ifs.insert(0, look)
+            case ast.Call(ast.Attribute(attr=name)) if _MAKERS.fullmatch(name):
+                checked = ast.Call(ast.Name("_modest_", ast.Load()), [ast.Constant(name), *node.args], [])
+                node.args = [ast.Starred(checked, ast.Load())]
+
+
+def _modest(maker: str, *arguments: Any) -> tuple[Any, ...]:
+    """The arguments of a call that makes a tensor, unless a changed size would fill the memory."""
+    parts = [part for each in arguments for part in (each if isinstance(each, tuple | list) else [each])]
+    sizes = [size for size in parts if isinstance(size, int) and size > 0]
+    if math.prod(sizes * 2 if maker == "eye" else sizes) > _MOST_BYTES:
+        raise MemoryError
+    return arguments
 
 
 def rewriter(attempt: Attempt, seconds: float) -> Rewriter | None:

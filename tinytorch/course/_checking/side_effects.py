@@ -11,7 +11,6 @@ from typing import Any
 
 from .snapshot import is_a, is_tensor, tensors_in
 
-TELLTALE_WORDS = ("requires_grad", "retain_grad", "detach_", "backward", "zero_grad", "hook")
 _MOST_CALLS = 6  # tracing slows a probe that calls the answer in a loop
 _HOOKS = ("_hooks", "_after_grad", "_backward_hooks", "_post_accumulate_grad_hooks")  # ours, and PyTorch's
 _SENTENCES = {

@@ -31,7 +31,7 @@ from .._mode import grading, strict
 from . import cards
 from .saved_notebook import misplaced_answer
 
-VERSION = 2
+VERSION = 3
 _MOST_BYTES = 200_000  # of one exercise's examples
 _PUBLIC = ("id", "answer", "title", "points", "hints", "cases", "tolerance", "banned", "needs_tinytorch")
 _RECORDS = {kind.__name__: kind for kind in (Behaviour, Outcome, Failure, Array, Thing)}
@@ -79,12 +79,12 @@ def record(exercise: Exercise, torch: Any) -> dict[str, Any]:
     try:
         original = _behaviour(exercise, exercise.solution, torch)
         replayed = dataclasses.replace(exercise, inputs=_replay([case.before for case in original.outcomes]))
-        expected = _behaviour(replayed, exercise.solution, torch)
+        expected = _without_source(Known(replayed, torch, 0).lenient())
         # A snapshot forgets some things, such as strides, which may be what the exercise is about.
         if _encode([o.value for o in expected.outcomes]) != _encode([o.value for o in original.outcomes]):
             return entry
         return entry | {"examples": _examples(replayed, expected, torch)}
-    except TypeError:  # an input or a result that a file cannot hold
+    except (TypeError, RuntimeError):  # a file cannot hold an input or a result, or not all that matters
         return entry
 
 
@@ -103,7 +103,7 @@ def _public_check(exercise: Exercise, torch: Any) -> dict[str, Any]:
         fields: dict[str, Any] = {"code": code, "functions": list(functions)}
         if tiers := exercise.tiers:
             return fields | {"tiers": [tiers.measure, tiers.ladder, tiers.lower_is_better]}
-        expected = Known(exercise, torch, 0).expected()
+        expected = Known(exercise, torch, 0).lenient()
         return fields | {"examples": _examples(exercise, _without_source(expected), torch)}
     except (public.CannotPublish, TypeError, RuntimeError) as error:
         raise public.CannotPublish(f"{exercise.id}: its check cannot be made public: {error}.") from None
