@@ -149,6 +149,7 @@ def test_a_group_that_no_roster_knows_is_assigned_by_one_command():
         ("ada/notes ada/ada_answers bo/attention", "ada bo"),
         ("ada/relu ada/tanh bo/relu bo/tanh", "ada bo"),
         ("1/attention 2/attention", "1 2"),
+        ("ada/attention|ada/attention_v2|ada/attention (1)|bo/hw", "ada bo"),
     ],
 )
 def test_a_section_is_no_student(paths, students):
@@ -381,3 +382,18 @@ def test_a_groups_mark_by_hand_misses_the_anonymous_participant_with_its_number(
     do("override", "Red", "second", 1)
     assert do("marks", "--roster", "sheet.csv").status == 0
     assert totals() == {"Participant (12)": "0", "Participant (13)": "2"}
+
+
+@pytest.mark.parametrize("second", ["blue.zip", "red.zip"], ids=["another place", "the same place"])
+def test_a_namesake_in_another_class_waits_however_often_it_is_graded(second):
+    write(Path(), {"red.zip": zipped({"ada.ipynb": PART, "chen.ipynb": FULL})})
+    assert grade("red.zip").status == 0
+    write(Path(), {second: zipped({"cy.ipynb": PART, "di.ipynb": PART, "chen.ipynb": NONE})})
+    assert [grade(second).status for _ in range(2)] == [1, 1] and totals()["chen"] == "3"
+
+
+def test_a_lone_notebook_in_a_sections_folder_is_no_group_work():
+    write(Path(), {"roster.csv": "name,group\nAda King,Lab 1\nBo Li,Lab 1\n", "Lab 1/hw.ipynb": FULL})
+    write(Path(), {"Lab 1.ipynb": FULL})
+    for file in ("Lab 1/hw.ipynb", "Lab 1.ipynb"):
+        assert grade(file, "--roster", "roster.csv").status == 1 and "3" not in totals().values()

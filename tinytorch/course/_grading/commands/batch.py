@@ -42,7 +42,8 @@ class Batch:
         done = store.resume(self._run)
         with store.change():
             self._term = term = self._set_up(arguments, found, term)
-            found = owners.name_plain_files(found, store, term, lessons, arguments.sections)
+            plain = owners.PlainFiles(store, term, {item.assignment for item in found})
+            found = plain.name(found, lessons, arguments.sections)
             if arguments.student:
                 found, self._owners = owners.select(found, arguments.student, store, term)
             found = filing.number(found, self._candidates(found), store.command)

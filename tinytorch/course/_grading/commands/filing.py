@@ -52,11 +52,9 @@ def bring_together(items: list[Submission], stored: dict[int, Grade], store: Sto
     for item in items:
         theirs[item.person.key, item.assignment].append(item)
     latest = {key: max(item.hand_in for item in own) for key, own in theirs.items()}
+    renewed = {key for key, hand_in in latest.items() if hand_in == store.command}
     items = [
-        replace(item, hand_in=store.command)
-        if latest[item.person.key, item.assignment] == store.command
-        else item
-        for item in items
+        replace(i, hand_in=store.command) if (i.person.key, i.assignment) in renewed else i for i in items
     ]
     known = {item.number: item for item in items}
     for grade in stored.values():
@@ -65,9 +63,8 @@ def bring_together(items: list[Submission], stored: dict[int, Grade], store: Sto
         if old.number in known:
             new = replace(old, hand_in=known[old.number].hand_in)
         elif not old.is_gone and any(Path(old.location).parent == Path(i.location).parent for i in own):
-            is_there = os.path.isfile(store.folder / old.location) and all(
-                i.location != old.location for i in own
-            )
+            is_replaced = old.location in [item.location for item in own]
+            is_there = os.path.isfile(store.folder / old.location) and not is_replaced
             hand_in = max(old.hand_in, latest[old.person.key, old.assignment])
             new = replace(old, hand_in=hand_in) if is_there else replace(old, is_gone=True)
         if new != old:

@@ -18,55 +18,82 @@ from ..marks.term import Term
 _SECOND_ROUND = re.compile(r"(?<![a-z])late|resub|redo|e?mail|download|\bnew|\bv\d", re.IGNORECASE)
 
 
-def name_plain_files(
-    items: list[Submission], store: Store, term: Term, lessons: list[str], are_sections: bool
-) -> list[Submission]:
-    """A name alone does not make a file in a new place the work of someone who is known."""
-    enrolled = {term.register[m.person] for name in {i.assignment for i in items} for m in term.roster(name)}
-    listed = functools.cache(lambda name: called(name, enrolled))
-    homes: dict[Steps, Person] = {}
-    known, earlier = defaultdict(set), defaultdict(list)
-    for row in (row for row in term.history if not row.doubt and not row.is_removed):
-        old = row.grade.submission
-        home = _home(old, store)
-        if home and (old.doubt or row.person == old.person):
-            known[old.person.name].add(row.person)
-        if home and row.person == old.person:
-            homes[home] = row.person
-            earlier[row.person, old.assignment].append(old)
-    folders = Folders(listed, homes, lessons, are_sections)
-    items = folders.name(items)
-    places = Counter(person.name for person in {item.person for item in items})
-    is_same_class = len(places) > 1 and 2 * len(places.keys() & known.keys()) > len(places)
+class PlainFiles:
+    """Whose the files are that no platform has named. A name alone does not make one a known student's."""
 
-    def checked(item: Submission) -> Submission:
-        home, name = _home(item, store), item.person.name
+    def __init__(self, store: Store, term: Term, assignments: set[str]) -> None:
+        enrolled = {term.register[member.person] for name in assignments for member in term.roster(name)}
+        self._store, self._listed = store, functools.cache(lambda name: called(name, enrolled))
+        self._names = {row.person.name for row in term.history} | {student.name for student in enrolled}
+        self._waiting = {row.grade.submission.location for row in term.unassigned}
+        self._homes: dict[Steps, Person] = {}
+        self._known: dict[str, set[Person]] = defaultdict(set)
+        self._earlier: dict[tuple[Person, str], list[Submission]] = defaultdict(list)
+        for row in (row for row in term.history if not row.doubt and not row.is_removed):
+            old = row.grade.submission
+            home = _home(old, store)
+            if home and (old.doubt or row.person == old.person):
+                self._known[old.person.name].add(row.person)
+            if home and row.person == old.person:
+                self._homes[home] = row.person
+                self._earlier[row.person, old.assignment].append(old)
+
+    def name(self, items: list[Submission], lessons: list[str], are_sections: bool) -> list[Submission]:
+        self._folders = Folders(self._listed, self._homes, lessons, are_sections)
+        items = self._folders.name(items)
+        self._places = places = Counter(person.name for person in {item.person for item in items})
+        shared = len(places.keys() & self._known.keys())
+        self._is_same_class = len(places) > 1 and 2 * shared > len(places)
+        self._is_other_class = 2 * shared <= min(len(places), len(self._known))
+        return [self._checked(item, is_alone=len(items) == 1) for item in items]
+
+    def _checked(self, item: Submission, is_alone: bool) -> Submission:
+        home, name = _home(item, self._store), item.person.name
         if not home or item.doubt:
             return item
-        if len(items) == 1 and folders.names_nobody(name) and not listed(name):
-            has_class = enrolled or any(row.person.name != name for row in term.history)
-            return replace(item, doubt="nothing in its path names a student" if has_class else "")
-        if home in homes:
-            files = [item, *earlier[homes[home], item.assignment]]
-            new, *old = (folders.names_below(home, store.folder / each.location) for each in files)
-            if new and old and not listed(name) and all(names and names.isdisjoint(new) for names in old):
-                return replace(item, doubt=UNCLEAR.format(name))
-            return replace(item, origin=Origin(homes[home]))
-        if item.person.section and not len(listed(name)) == len(known[name]) == places[name] == 1:
+        if is_alone and self._folders.names_nobody(name) and not self._listed(name):
+            return replace(item, doubt="nothing in its path names a student" if self._names - {name} else "")
+        return self._at_home(item, home) if home in self._homes else self._in_a_new_place(item, home)
+
+    def _at_home(self, item: Submission, home: Steps) -> Submission:
+        """A folder may prove to be a section's, or be filled again with another class's work."""
+        item = replace(item, origin=Origin(self._homes[home]))
+        rivals = self._earlier[item.person, item.assignment]
+        if self._listed(item.person.name):
+            return item
+        new, *old = (
+            self._folders.names_below(home, self._store.folder / i.location) for i in (item, *rivals)
+        )
+        if new and old and all(names and names.isdisjoint(new) for names in old):
+            return replace(item, doubt=UNCLEAR.format(item.person.name))
+        return item if self._is_likely(item, home, not self._is_other_class) else _beside(item, rivals)
+
+    def _in_a_new_place(self, item: Submission, home: Steps) -> Submission:
+        name, section = item.person.name, item.person.section
+        known, listed = self._known.get(name, set()), self._listed(name)
+        if section and not len(listed) == len(known) == self._places[name] == 1:
             return item  # unless the roster has just one of that name, who may have changed sections
-        if len(known[name]) > 1:
-            return replace(item, doubt=f"{len(known[name])} students are called {name!r}")
-        person = next(iter(known[name]), item.person)
-        has_moved = item.person.section not in ("", person.section)
-        item = replace(item, origin=Origin(person))
-        rivals = [old for old in earlier[person, item.assignment] if _home(old, store) != home]
-        is_theirs = is_same_class or listed(name) or _SECOND_ROUND.search(home[-2])
-        if rivals and (has_moved or not is_theirs) and item.digest not in {old.digest for old in rivals}:
-            return replace(item, doubt=f"only its name says that it is by the {name} of {rivals[0].file}")
-        earlier[person, item.assignment].append(item)
+        if len(known) > 1:
+            return replace(item, doubt=f"{len(known)} students are called {name!r}")
+        item = replace(item, origin=Origin(next(iter(known), item.person)))
+        earlier = self._earlier[item.person, item.assignment]
+        has_moved = section not in ("", item.person.section)
+        if has_moved or not (listed or self._is_likely(item, home, self._is_same_class)):
+            item = _beside(item, [old for old in earlier if _home(old, self._store) != home])
+        earlier += [] if item.doubt else [item]
         return item
 
-    return [checked(item) for item in items]
+    def _is_likely(self, item: Submission, home: Steps, by_its_class: bool) -> bool:
+        """Grading a file again tells nothing new, though its classmates are known by then."""
+        return item.location not in self._waiting and (by_its_class or bool(_SECOND_ROUND.search(home[-2])))
+
+
+def _beside(item: Submission, rivals: list[Submission]) -> Submission:
+    """`item`, in doubt if it would oust other work. Version 1 kept no digest."""
+    is_known = (old.digest == item.digest if old.digest else old.location == item.location for old in rivals)
+    if not rivals or any(is_known):
+        return item
+    return replace(item, doubt=f"only its name says that it is by the {item.person.name} of {rivals[0].file}")
 
 
 def _home(item: Submission, store: Store) -> Steps:
@@ -108,9 +135,8 @@ def _given(item: Submission, owners: list[Student], term: Term) -> tuple[list[Su
             raise GradingError(
                 f"That is {row.student.label}'s submission {row.number}. `assign` can move it."
             )
-    named = (
-        called(item.person.name, others) if len(item.person.name) > 2 or item.person.name.isalpha() else []
-    )
+    name = item.person.name
+    named = called(name, others) if len(name) > 2 or name.isalpha() else []
     if named and set(named).isdisjoint(owners):
         return [replace(item, doubt=f"it is named after {named[0].label}, not {owners[0].label}")], []
     return [item], owners

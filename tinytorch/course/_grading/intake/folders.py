@@ -79,7 +79,13 @@ class Folders:
         """It holds what look like people's names, and not just those that every folder beside it holds."""
         names, beside = self._names_in(folder, item), self._below[folder[:-1], item.assignment]
         everywhere = (names <= self._below[(*folder[:-1], name), item.assignment] for name in beside)
-        return len(names) >= fewest and (fewest == 1 or len(beside) == 1 or not all(everywhere))
+        count = len({self._without_version(name) for name in names})
+        return count >= fewest and (fewest == 1 or len(beside) == 1 or not all(everywhere))
+
+    def _without_version(self, name: str) -> frozenset[str]:
+        """The same for `attention`, `attention_v2` and `attention (1)`."""
+        found = words(re.sub(r"\(\d+\)", "", name))
+        return frozenset(word for word in found if word.rstrip("0123456789") not in self._common)
 
     def _holds_students(self, folder: Steps, item: Submission, is_top: bool) -> bool:
         name, names = folder[-1], self._names_in(folder, item)

@@ -73,9 +73,8 @@ class Term:
                 lists[f"chosen for {person.key}"].append(person)
             if not item.doubt and not self.decisions[item.number].people:
                 lists[f"work for {item.assignment}"] += self.owners(item)
-        others += [
-            p for grade in grades.values() for p in (grade.submission.person, *self.owners(grade.submission))
-        ]
+        for item in (grade.submission for grade in grades.values()):
+            others += [item.person, *self.owners(item)]
         same = {grades[n].submission.person: d.people[0] for n, d in self.decisions.items() if d.is_alias}
         same |= _unmasked([grade.submission for grade in kept])
         teams = {grade.submission.person for grade in grades.values() if self._group(grade.submission)}
@@ -94,7 +93,7 @@ class Term:
 
     def _group(self, item: Submission) -> list[Person]:
         """A platform names group work after the group, with a number that is no participant's."""
-        return self._members(item.person, item.assignment)
+        return [] if item.doubt else self._members(item.person, item.assignment)
 
     def _members(self, sender: Person, assignment: str) -> list[Person]:
         members = members_of(sender.name, self.groups[assignment] or self._visiting_groups)

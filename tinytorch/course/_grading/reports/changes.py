@@ -56,9 +56,8 @@ def _line(old: Row, new: Row | None) -> str:
     for mark in new.grade.marks if new and _state(new) else []:
         was, name = earlier.get(mark.result.id), mark.result.id.partition(".")[2]
         if was and (was.score != mark.score or was.is_waiting != mark.is_waiting):
-            details.append(
-                f"{name} {'?' if was.is_waiting else was.score} -> {'?' if mark.is_waiting else mark.score}"
-            )
+            scores = ("?" if each.is_waiting else str(each.score) for each in (was, mark))
+            details.append(f"{name} {' -> '.join(scores)}")
     line = f"  {old.student.label}, {old.assignment or 'no lesson'}: {_score(old)} -> {_score(new)}"
     return f"{line} ({'; '.join(details)})" if details else line
 

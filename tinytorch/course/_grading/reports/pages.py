@@ -98,17 +98,13 @@ def write_pages(folder: Path, term: Term, assignments: Collection[str], outputs:
 
 
 def _page_names(rows: Sequence[Row]) -> list[str]:
-    is_one_assignment = len({row.grade.assignment.name for row in rows} - {""}) < 2
-    copies = Counter((row.student, row.grade.assignment.name) for row in rows)
+    is_one_assignment = len({row.assignment for row in rows} - {""}) < 2
+    copies = Counter((row.student, row.assignment) for row in rows)
     names = []
     for row in rows:
-        assignment = row.grade.assignment.name
-        parts = [
-            row.student.name[:50],
-            row.id or row.person.section * row.student.has_namesake,
-            "" if is_one_assignment else assignment,
-        ]
-        if copies[row.student, assignment] > 1:
+        detail = row.id or row.person.section * row.student.has_namesake
+        parts = [row.student.name[:50], detail, "" if is_one_assignment else row.assignment]
+        if copies[row.student, row.assignment] > 1:
             parts.append(row.grade.submission.name.rpartition(".")[0][-40:])
         names.append("-".join(dict.fromkeys(parts)))
     return names
