@@ -118,25 +118,26 @@ def test_random_bits_are_splitmix64():
 
 
 def test_the_exercises_stand_in_for_cupy_gives_cupys_verdicts(cupy):
+    from exercises.speedups import StandIn
     from tinytorch.course._registry import find_exercise
 
-    def works(source, name, *args):
+    def works(cp, source, name, *args):
         namespace = {"np": np}
         exec(source, namespace)
         try:
-            return type(namespace[name](cupy, *args)).__module__
-        except TypeError:
+            return "cupy" if isinstance(namespace[name](cp, *args), cp.ndarray) else "numpy"
+        except (TypeError, AttributeError):
             return "refused"
 
-    product = find_exercise("speedups.gpu_product")
+    product, fade = find_exercise("speedups.gpu_product"), find_exercise("speedups.fade_in")
     sources = [product.solution, *product.right, *(wrong.code for wrong in product.wrong)]
-    verdicts = [works(source, "gpu_product", np.eye(2), np.eye(2)) for source in sources]
-    assert verdicts == ["numpy", "numpy", "cupy", "refused", "refused", "numpy", "numpy"]
-    fade = find_exercise("speedups.fade_in")
-    assert [works(source, "fade_in", cupy.ones(3)) for source in (fade.starter, fade.solution)] == [
-        "refused",
-        "cupy",
-    ]
+    real, ours = (
+        [works(cp, source, "gpu_product", np.eye(2), np.eye(2)) for source in sources]
+        for cp in (cupy, StandIn())
+    )
+    assert ours == real and real[:7] == ["numpy", "numpy", "cupy", "refused", "refused", "numpy", "numpy"]
+    faded = [works(cupy, source, "fade_in", cupy.ones(3)) for source in (fade.starter, fade.solution)]
+    assert faded == ["refused", "cupy"]
 
 
 def test_the_lab_checks_the_gpus_answers_and_times_only_real_hardware():
