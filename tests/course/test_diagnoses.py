@@ -274,6 +274,12 @@ def test_no_copy_is_run_of_an_answer_that_reaches_outside(homework, monkeypatch,
     assert judge(exercise, f"{before}\n" + loop(f"{line}\nreturn x + y")).status == "not yet"
 
 
+def test_no_copy_is_run_with_the_notebooks_list_as_a_default(homework, monkeypatch):
+    monkeypatch.setattr(slips, "_found", lambda copies: pytest.fail("a copy was run"))
+    exercise = homework.exercise("f", task="", solution=function("x * y"), inputs=two_tables)
+    assert judge(exercise, "log = []\ndef f(x, y, seen=log):\n    return x + y").status == "not yet"
+
+
 def test_constants_and_helpers_do_not_stop_the_search(verdict, homework, patient):
     exercise = homework.exercise("f", task="", solution=function("(x * y).exp()"), inputs=two_tables)
     before = (

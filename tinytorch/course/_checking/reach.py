@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import inspect
 import re
 import types
@@ -20,9 +21,9 @@ _OUTSIDE = re.compile(
 )
 
 
-def is_contained(answer: Any, namespace: dict[str, Any]) -> bool:
+def is_contained(answer: Any, definition: ast.AST, namespace: dict[str, Any]) -> bool:
     """It uses only constants, libraries that compute, and helpers of which the same is true."""
-    used = [namespace.get(name) for name in globals_used(answer, namespace)]
+    used = [namespace.get(name) for name in globals_used(answer, namespace) | _read_at_once(definition)]
     helpers = {code for each in used if each is not answer for code in reachable(each, namespace)}
     return (
         all(_is_inert(each, namespace) for each in used)
@@ -31,6 +32,16 @@ def is_contained(answer: Any, namespace: dict[str, Any]) -> bool:
         and not any(map(_OUTSIDE.fullmatch, vocabulary(answer, namespace)))
         and not any(map(_may_never_end, helpers))
     )
+
+
+def _read_at_once(node: ast.AST) -> set[str]:
+    """The names that defining reads: in decorators, in default values and in the body of a class."""
+    if isinstance(node, ast.Name):
+        return {node.id} if isinstance(node.ctx, ast.Load) else set()
+    parts = (
+        [*node.decorator_list, node.args] if isinstance(node, ast.FunctionDef) else ast.iter_child_nodes(node)
+    )
+    return {name for part in parts if not isinstance(part, ast.arg) for name in _read_at_once(part)}
 
 
 def _is_inert(value: Any, namespace: dict[str, Any]) -> bool:

@@ -121,7 +121,7 @@ def _modest(maker: str, *arguments: Any) -> tuple[Any, ...]:
 
 def rewriter(attempt: Attempt, seconds: float) -> Rewriter | None:
     """One that may work for `seconds`, unless the answer is slow, has no source, or is unsafe to change."""
-    if attempt.seconds > seconds / 2 or not is_contained(attempt.answer, attempt.namespace):
+    if attempt.seconds > seconds / 2:
         return None
     members = vars(attempt.answer).values() if isinstance(attempt.answer, type) else [attempt.answer]
     functions = [getattr(member, "__func__", member) for member in members]
@@ -131,7 +131,8 @@ def rewriter(attempt: Attempt, seconds: float) -> Rewriter | None:
             with contextlib.suppress(SyntaxError, RecursionError):
                 for statement in ast.parse("".join(linecache.getlines(code.co_filename))).body:
                     if code.co_firstlineno <= (statement.end_lineno or 0):
-                        if getattr(statement, "name", "") != attempt.exercise.answer:
+                        is_answer = getattr(statement, "name", "") == attempt.exercise.answer
+                        if not is_answer or not is_contained(attempt.answer, statement, attempt.namespace):
                             return None
                         return Rewriter(attempt, statement, code.co_filename, seconds)
     return None
