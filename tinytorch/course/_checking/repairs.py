@@ -215,6 +215,8 @@ def _of_operator(node: ast.AST) -> Repairs:
             yield fault, ast.Subscript(table, ast.Tuple([rows, columns]))
         case ast.Subscript(table, ast.Name() as start):
             yield "that picks one item. A slice has a colon", ast.Subscript(table, ast.Slice(start))
+        case ast.BinOp(_, ast.Div(), ast.Constant(2)) if ast.unparse(node).endswith("** 1 / 2"):
+            yield brackets, ast.Name(f"({ast.unparse(node)[:-5]}0.5)")
         case ast.Assign(value=ast.Tuple([only])):
             yield "the comma at its end makes a tuple", _with(node, value=only)
         case ast.If(test) | ast.IfExp(test):
