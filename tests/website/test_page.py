@@ -52,13 +52,18 @@ def stored(tab, path):
     return json.dumps(tab.page.evaluate(f"path => {CONTENTS}.get(path, {{content: true}})", path)["content"])
 
 
-def at_once(tabs, *edits):
-    """Make an edit in each tab before either can save."""
-    tabs[0].page.evaluate(
+def hold_saves(tab):
+    """Until `release()` is called in this tab, or it closes."""
+    tab.page.evaluate(
         """() => new Promise(held => navigator.locks.request(
             `${jupyterapp.serviceManager.serverSettings.baseUrl}work/`,
             () => new Promise(release => { window.release = release; held() })))"""
     )
+
+
+def at_once(tabs, *edits):
+    """Make an edit in each tab before either can save."""
+    hold_saves(tabs[0])
     for tab, edit in zip(tabs, edits):
         tab.page.evaluate(f"void {MODEL}.sharedModel.{edit}")
     tabs[0].page.evaluate("release()")
@@ -112,6 +117,46 @@ def test_of_two_changes_to_one_place_one_is_kept_in_backups(tabs, path, content,
         expect(tab.page.get_by_text(f"The other copy is backups/{path}")).to_be_visible()
     texts = stored(tabs[0], path) + stored(tabs[0], f"backups/{path}")
     assert "first_tab" in texts and "second_tab" in texts
+
+
+def test_what_was_typed_as_a_third_tab_closed_reaches_the_others(tabs):
+    third = tabs[0].another_tab().open_bare()
+    open_in([*tabs, third], "closed.ipynb", notebook(*"abc"))
+    hold_saves(third)
+    tabs[0].page.evaluate(f"{MODEL}.sharedModel.cells[0].setSource('A')")
+    third.page.evaluate(f"{MODEL}.sharedModel.cells[2].setSource('C')")
+    third.page.close()
+    tabs[1].page.wait_for_function(f"{SOURCES}.join('') == 'AbC'")
+    assert settle(tabs) == list("AbC")
+
+
+def test_a_reload_before_the_save_loses_nothing(tabs):
+    tab, name = tabs[0].another_tab().open_bare(), shipped_lessons()[2].notebook
+    tab.page.on("dialog", lambda dialog: dialog.accept())
+    open_in([tab], "last.txt", "old")
+    hold_saves(tab)
+    tab.page.evaluate(f"{MODEL}.sharedModel.setSource('last_words')")
+    open_in([tab], name)
+    tab.page.evaluate(f"{MODEL}.sharedModel.cells[3].setSource('last_answer')")
+    tab.open_bare().page.wait_for_function("!Object.keys(localStorage).some(key => key.includes('unsaved/'))")
+    assert "last_words" in stored(tab, "last.txt")
+    assert "last_answer" in stored(tab, name) and "output_type" in stored(tab, name)
+    tab.page.close()
+
+
+def test_a_lesson_is_not_saved_for_opening_while_another_tab_saves(tabs):
+    name, page = shipped_lessons()[3].notebook, tabs[0].page
+    page.evaluate(
+        """() => {
+            const channel = new BroadcastChannel(`${jupyterapp.serviceManager.serverSettings.baseUrl}work/`);
+            window.news = setInterval(() => channel.postMessage({}), 100);
+        }"""
+    )
+    open_in(tabs[:1], name)
+    page.evaluate("clearInterval(news)")
+    settle(tabs[:1] * 2)
+    listing = json.loads(stored(tabs[0], ""))
+    assert [file["content"] for file in listing if file["name"] == name] == [None]  # the site's own copy
 
 
 def test_a_reset_reaches_the_other_tab_and_keeps_its_answer(tabs):

@@ -1,6 +1,6 @@
 // The site's buttons, and what they do.
 
-import { Saver } from "./saving.js";
+import { Saver, recover } from "./saving.js";
 import { FOLDER, Work, unpack } from "./work.js";
 
 const START_PAGE = "00-start.ipynb";
@@ -105,11 +105,16 @@ class Site {
     const watch = async (context) => {
       await context.ready;
       if (!this.savers.has(context)) this.savers.set(context, new Saver(context, this.work, warn));
+      await this.work.alone(() => this.savers.get(context).catchUp()); // it may have changed as it opened
     };
     for (const kind of ["Notebook", "Editor"]) {
       this.app.docRegistry.addWidgetExtension(kind, { createNew: (_, context) => void watch(context) });
     }
     this.work.tabs.onmessage = ({ data }) => this.follow(data).catch(console.warn);
+    addEventListener("pagehide", () => this.contexts().forEach((context) => this.savers.get(context)?.leave()));
+    const collect = () => this.work.alone(() => recover(this.work, warn)).then(() => this.follow({})).catch(console.warn);
+    addEventListener("storage", collect); // another tab was closed
+    this.app.serviceManager.ready.then(collect);
     // A phone may end a hidden page without warning, and a page that slept has missed the other tabs' news.
     document.addEventListener("visibilitychange", () => this.follow({}).catch(console.warn));
   }
@@ -121,8 +126,9 @@ class Site {
     for (const path of replaced) await this.reopen(path);
   }
 
+  // A file that is still opening counts as changed, though nobody has touched it.
   async saveAll() {
-    for (const context of this.contexts()) if (context.model.dirty) await context.save();
+    for (const context of this.contexts()) if (context.isReady && context.model.dirty) await context.save();
   }
 
   async download() {
