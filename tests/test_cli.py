@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from tinytorch import cli
-from tinytorch.course._learner import copies, doctor, progress
+from tinytorch.course._learner import copies, doctor, editors, progress
 from tinytorch.course._learner import folder as _folder
 from tinytorch.course._registry import NOTEBOOKS, START_PAGE, shipped_lessons
 
@@ -43,9 +43,8 @@ def launches(monkeypatch):
 def test_lab_opens_the_start_page_in_the_work_folder(launches, tmp_path, words, folder, passed_on):
     assert cli.main(["lab", *words]) == 0
     root = (tmp_path / folder).resolve()
-    assert launches == [
-        [f"--ServerApp.root_dir={root}", *passed_on, f"--LabApp.default_url=/lab/tree/{START_PAGE}"]
-    ]
+    start = f"--LabApp.default_url=/lab/tree/{START_PAGE}"
+    assert launches == [[f"--ServerApp.root_dir={root}", *editors.LAB_OPTIONS, *passed_on, start]]
     assert {path.name for path in root.glob("*.ipynb")} == {path.name for path in NOTEBOOKS.glob("*.ipynb")}
     assert "TINYTORCH_STRICT" in (root / ".github/workflows/check.yml").read_text(encoding="utf-8")
 

@@ -83,7 +83,7 @@ def test_students_can_check_their_answers_without_the_module(out, monkeypatch, c
 
 
 @pytest.mark.parametrize(
-    ("content", "why"), [("{", "damaged"), ('{"version": 3, "exercises": []}', "newer"), (None, "came with")]
+    ("content", "why"), [("{", "damaged"), ('{"version": 4, "exercises": []}', "newer"), (None, "came with")]
 )
 def test_an_unusable_checks_file_says_why(tmp_path, content, why):
     from tinytorch.course import handout
