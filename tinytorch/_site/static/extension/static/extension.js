@@ -15,7 +15,8 @@ const STYLE = `
     #jp-top-panel { flex-wrap: wrap; min-height: 68px; }
     #jp-menu-panel { flex: 1 1 0; min-width: 0; overflow-x: auto; scrollbar-width: none; }
     #jp-top-bar { display: none; }
-    #course-buttons { flex: 0 0 100vw; margin: 0; height: 40px; box-sizing: border-box; }
+    /* Open panels can make the page wider than the window. The row is as wide as that, and leaves the excess empty. */
+    #course-buttons { flex: 0 0 100%; padding-right: calc(100% - 100vw + 8px); margin: 0; height: 40px; box-sizing: border-box; }
     #course-buttons button { flex: 1 1 auto; height: 34px; padding: 0 4px; white-space: normal; line-height: 1.1; }
   }`;
 
