@@ -1,7 +1,5 @@
 """Downloading files and weights. They are kept where PyTorch keeps them, so both can use one copy."""
 
-from __future__ import annotations
-
 import hashlib
 import http.client
 import os

@@ -1,7 +1,5 @@
 """The course's pretrained ResNet-18, with timm's weights. `tinytorch.vision.models` has torchvision's."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 from typing import Any

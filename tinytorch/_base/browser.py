@@ -1,7 +1,5 @@
 """What differs when Python itself runs in a web page, under Pyodide. docs/site.md has the whole story."""
 
-from __future__ import annotations
-
 import os
 import sys
 from contextlib import suppress

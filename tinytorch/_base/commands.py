@@ -3,8 +3,6 @@
 After `python start.py`, the user's terminal has no `tinytorch`, and its `python` is not the one in .venv.
 """
 
-from __future__ import annotations
-
 import os
 import re
 import shlex

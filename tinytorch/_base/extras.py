@@ -1,7 +1,5 @@
 """Optional dependencies: import one, or say how to install it."""
 
-from __future__ import annotations
-
 import importlib
 import sys
 from typing import Any

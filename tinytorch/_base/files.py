@@ -1,7 +1,5 @@
 """Writing files without ever losing one."""
 
-from __future__ import annotations
-
 import contextlib
 import itertools
 import os

@@ -1,7 +1,5 @@
 """Running an op: unwrap the tensors, compute on arrays, wrap the result, and record it."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Callable, Sequence
 from typing import Any

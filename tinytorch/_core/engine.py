@@ -4,8 +4,6 @@ Whatever used a node's result is newer, and has had its turn, so the node's grad
 There is no recursion, so a graph may be as long as memory allows.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from heapq import heappop, heappush
 from typing import Any

@@ -1,7 +1,5 @@
 """Hooks: users' functions, which a tensor or a module calls at some moment."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Builds the site in a scratch folder, and moves it into place when it is whole."""
 
-from __future__ import annotations
-
 import importlib.util
 import json
 import re

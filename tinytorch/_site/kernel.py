@@ -1,7 +1,5 @@
 """Runs as a kernel of the site starts: packages arrive on first import, and limits are told in a sentence."""
 
-from __future__ import annotations
-
 import ast
 import contextlib
 import dis

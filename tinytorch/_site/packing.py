@@ -1,7 +1,5 @@
 """Packs this installation's pure Python for the browser, so that building a site downloads nothing."""
 
-from __future__ import annotations
-
 import hashlib
 import importlib.metadata
 import zipfile

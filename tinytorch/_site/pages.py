@@ -1,7 +1,5 @@
 """The lessons as the site shows them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Checks that a back end keeps its promises, and computes what the CPU does."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable
 from typing import Any

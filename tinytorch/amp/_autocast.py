@@ -1,7 +1,5 @@
 """`autocast`. While it is on, every public function is called through the `Casts` in `mode.autocast`."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field

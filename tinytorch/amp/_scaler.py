@@ -1,7 +1,5 @@
 """Loss scaling. In float16 a gradient below 3e-8 becomes 0, so backward starts from a larger loss."""
 
-from __future__ import annotations
-
 import math
 import warnings
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """`Function` under its long name, and a decorator for its `backward`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import wraps
 from typing import Any

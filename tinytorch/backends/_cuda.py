@@ -1,7 +1,5 @@
 """NVIDIA GPUs, through CuPy. Launching an op never waits for the GPU; only reading a value does."""
 
-from __future__ import annotations
-
 import collections
 import contextlib
 import functools

@@ -1,7 +1,5 @@
 """`run --coach`."""
 
-from __future__ import annotations
-
 import argparse
 import json
 import os

@@ -1,7 +1,5 @@
 """What the coach has to say, as data, as text and as a card in a notebook."""
 
-from __future__ import annotations
-
 import html
 import re
 import sys

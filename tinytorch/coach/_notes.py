@@ -1,7 +1,5 @@
 """Remembering something about an object, without changing it or keeping it alive."""
 
-from __future__ import annotations
-
 import weakref
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar

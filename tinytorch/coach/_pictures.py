@@ -1,7 +1,5 @@
 """The findings' pictures. They are drawn only when a notebook shows them."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

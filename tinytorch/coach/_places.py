@@ -1,7 +1,5 @@
 """Which line of the learner's is running."""
 
-from __future__ import annotations
-
 import linecache
 import os
 import site

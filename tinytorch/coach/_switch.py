@@ -1,7 +1,5 @@
 """Turning the coach on and off: for a block, or for the rest of a notebook or script."""
 
-from __future__ import annotations
-
 import atexit
 import contextlib
 import difflib

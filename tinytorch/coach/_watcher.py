@@ -1,7 +1,5 @@
 """Listens to the library's events, keeps the books that all rules need, and tells the rules."""
 
-from __future__ import annotations
-
 import contextlib
 import sys
 import weakref

@@ -1,7 +1,5 @@
 """What the coach remembers of each weight, and of the training that it belongs to."""
 
-from __future__ import annotations
-
 import sys
 import weakref
 import zlib

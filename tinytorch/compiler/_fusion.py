@@ -1,7 +1,5 @@
 """A chain of elementwise ops as one primitive: in blocks on the CPU, and as one kernel on CUDA."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any

@@ -1,7 +1,5 @@
 """A static graph: the ops that a function ran, as a list that can be printed, rewritten and run again."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property

@@ -1,7 +1,5 @@
 """A fused chain as the source of one CUDA kernel."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

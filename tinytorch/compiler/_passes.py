@@ -1,7 +1,5 @@
 """Passes: each takes a graph and returns one that computes the same outputs with less work."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections import defaultdict
 from typing import Any

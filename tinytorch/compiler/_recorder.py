@@ -1,7 +1,5 @@
 """The listener that writes down each op while a function runs in the ordinary way."""
 
-from __future__ import annotations
-
 import itertools
 import weakref
 from collections.abc import Callable, Sequence

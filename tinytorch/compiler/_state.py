@@ -4,8 +4,6 @@ A trace is replayed only if this state equals the one that it was recorded in. T
 signature and become the graph's inputs, so parameters may be updated or replaced. All else counts by value.
 """
 
-from __future__ import annotations
-
 import collections
 import decimal
 import enum

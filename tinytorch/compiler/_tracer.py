@@ -1,7 +1,5 @@
 """Tracing: record a function's ops while watching its Python, to learn whether a replay would be faithful."""
 
-from __future__ import annotations
-
 import builtins
 import dis
 import gc

@@ -1,7 +1,5 @@
 """The cells that an exercise puts in a notebook, and the solved form of a lesson."""
 
-from __future__ import annotations
-
 import copy
 import zlib
 

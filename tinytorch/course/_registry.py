@@ -1,7 +1,5 @@
 """Finds lessons: the course's own, in a checkout or a wheel, and an instructor's."""
 
-from __future__ import annotations
-
 import difflib
 import json
 import sys

@@ -4,8 +4,6 @@ Each file numbers its own classes, so one that lacks a class would shift the lat
 that by itself: it is compared with the datasets that the program holds, and with the files beside it.
 """
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator

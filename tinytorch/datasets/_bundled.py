@@ -1,7 +1,5 @@
 """The datasets in `files/`. Each call reads afresh, so changing one result never affects the next."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The shape that every dataset in this package has: an array of features and an array of labels."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Numbers as spreadsheets write them: 1234.5, 1234,5, 1,234.5, 1.234,5, 1 234,5, 12%, $5, (5), TRUE."""
 
-from __future__ import annotations
-
 import re
 
 # Typographic minus signs, the spaces and quotes that group digits, and full-width characters.

@@ -1,7 +1,5 @@
 """Process groups, and the collectives: calls that every rank of a group makes together."""
 
-from __future__ import annotations
-
 import atexit
 import enum
 import sys

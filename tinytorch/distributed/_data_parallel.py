@@ -1,7 +1,5 @@
 """Data parallelism: every rank holds the whole model and trains on its own part of each batch."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Run a function on several ranks, from a notebook cell or a script."""
 
-from __future__ import annotations
-
 import contextlib
 import importlib.util
 import linecache

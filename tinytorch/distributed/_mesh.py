@@ -1,7 +1,5 @@
 """Arrays that are spread over a grid of ranks, and the communication that changes how they are spread."""
 
-from __future__ import annotations
-
 import contextlib
 import math
 from collections.abc import Iterator, Sequence

@@ -5,8 +5,6 @@ one label. If the result lacks that label, each rank has a partial result, and a
 A dimension labelled None must be whole, and so must every dimension in an op that has no rule.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

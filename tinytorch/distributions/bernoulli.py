@@ -1,7 +1,5 @@
 """One toss of a bent coin."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import tinytorch as torch

@@ -1,7 +1,5 @@
 """Counting heads."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """One roll of a loaded die."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Bernoulli's formula, scaled to be a density on [0, 1]."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import Any

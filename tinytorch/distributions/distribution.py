@@ -1,7 +1,5 @@
 """What all distributions share."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any

@@ -1,7 +1,5 @@
 """The wait for an event that is as likely at any moment."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from tinytorch import Tensor

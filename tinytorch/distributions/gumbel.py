@@ -1,7 +1,5 @@
 """The distribution of a maximum."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Many independent numbers, taken as one outcome."""
 
-from __future__ import annotations
-
 from tinytorch import Tensor
 
 from .._base.errors import require

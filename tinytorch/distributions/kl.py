@@ -1,7 +1,5 @@
 """The Kullback-Leibler divergence, for the pairs of distributions that have a formula."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from itertools import product

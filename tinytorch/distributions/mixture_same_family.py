@@ -1,7 +1,5 @@
 """A die chooses which distribution to draw from."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from tinytorch import Tensor

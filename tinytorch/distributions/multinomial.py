@@ -1,7 +1,5 @@
 """Counting how often each face comes up in many rolls of a die."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from tinytorch import Tensor

@@ -1,7 +1,5 @@
 """The bell curve in several dimensions."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

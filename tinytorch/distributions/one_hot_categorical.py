@@ -1,7 +1,5 @@
 """A category, as a row of zeros with a single one."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from tinytorch import Tensor

@@ -1,7 +1,5 @@
 """Counting rare events."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

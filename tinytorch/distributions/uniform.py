@@ -1,7 +1,5 @@
 """Every number in a range, equally likely."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from tinytorch import Tensor

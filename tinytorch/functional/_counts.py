@@ -3,8 +3,6 @@
 The methods are Knuth's and Hörmann's transformed rejection, as in PyTorch, so a seed gives its numbers.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator
 from itertools import count as counting

@@ -1,7 +1,5 @@
 """Rarer functions of matrices."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,8 +1,6 @@
 """Functions of probabilities and counts, which would overflow or give NaN if they were written out."""
 
 # mypy: disable-error-code="has-type"
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Histograms, covariances and areas."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """Running a module together with the hooks that watch or change its values and gradients."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any

@@ -1,7 +1,5 @@
 """Data parallelism in one process. `DistributedDataParallel`, with a process each, is in `distributed`."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """Tensors that a `Module` registers when they are assigned to it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, NoReturn, Self
 

@@ -1,7 +1,5 @@
 """Writing ONNX nodes: `builder.Relu(x)` adds a Relu node and returns the name of its result."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Iterable
 from typing import Any

@@ -1,7 +1,5 @@
 """Trace a model in evaluation mode, translate each op, and write the file."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence

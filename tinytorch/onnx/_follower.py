@@ -1,7 +1,5 @@
 """A trace in which the batch size is a formula, and so is every size that follows from it."""
 
-from __future__ import annotations
-
 import math
 import operator
 import sys

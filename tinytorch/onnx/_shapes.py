@@ -1,7 +1,5 @@
 """The shape of each primitive's result, from its arguments' sizes. None stands for a size with no formula."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Sequence
 from typing import Any

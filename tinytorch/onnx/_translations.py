@@ -1,7 +1,5 @@
 """Each primitive in ONNX's terms (opset 17): a function of a builder and the primitive's own arguments."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from typing import Any

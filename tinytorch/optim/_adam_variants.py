@@ -1,7 +1,5 @@
 """Three variations on Adam."""
 
-from __future__ import annotations
-
 # ruff: noqa: C408
 import math
 from typing import Any

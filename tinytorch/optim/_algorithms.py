@@ -1,7 +1,5 @@
 """The optimisers. Each is one function that changes a parameter's array in place, and a class of settings."""
 
-from __future__ import annotations
-
 # ruff: noqa: C408
 import math
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Schedules made of other schedules."""
 
-from __future__ import annotations
-
 from bisect import bisect_right
 from collections.abc import Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """Schedules that raise the learning rate as well as lower it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

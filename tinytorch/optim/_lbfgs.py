@@ -1,7 +1,5 @@
 """L-BFGS: learns the curvature of the loss from its last steps, and so needs far fewer of them."""
 
-from __future__ import annotations
-
 # ruff: noqa: C408
 import math
 from collections.abc import Callable

@@ -3,8 +3,6 @@
 Private names here are PyTorch's too: they are the keys of a `state_dict`, and people's subclasses use them.
 """
 
-from __future__ import annotations
-
 import math
 from copy import copy
 from types import FunctionType

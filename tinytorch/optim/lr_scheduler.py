@@ -1,7 +1,5 @@
 """Schedulers change an optimiser's learning rate as training goes on. Call `step()` after the optimiser's."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable

@@ -1,7 +1,5 @@
 """What all optimisers share: groups of parameters with their settings, and a state for each parameter."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from copy import deepcopy

@@ -1,7 +1,5 @@
 """`save` and `load`, for two kinds of file: PyTorch's own, and safetensors, which hold only tensors."""
 
-from __future__ import annotations
-
 import os
 import pickle
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """The numbers of a tensor that is being saved, whether it is ours or PyTorch's."""
 
-from __future__ import annotations
-
 import sys
 from typing import Any
 

@@ -5,8 +5,6 @@ with those 64 characters set to 0, and a description of the value. In that, None
 for themselves, and anything else is `[kind, details...]`. Only the kinds named here can be built.
 """
 
-from __future__ import annotations
-
 import hashlib
 import json
 from collections import Counter, OrderedDict

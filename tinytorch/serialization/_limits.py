@@ -1,7 +1,5 @@
 """How large and how deep a checkpoint may be, in either format, and what to say of a damaged one."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from .._base.errors import explained

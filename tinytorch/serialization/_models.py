@@ -1,7 +1,5 @@
 """A whole model in a file. Our layers' attributes are PyTorch's, apart from the bookkeeping mended here."""
 
-from __future__ import annotations
-
 from collections import OrderedDict
 from typing import Any
 

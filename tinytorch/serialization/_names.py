@@ -1,7 +1,5 @@
 """A pickle calls functions and classes by their names in PyTorch. These are ours for each, and back."""
 
-from __future__ import annotations
-
 import contextlib
 import importlib
 import inspect

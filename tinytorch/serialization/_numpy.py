@@ -3,8 +3,6 @@
 NumPy's own functions believe what they are told, and an array of objects is a table of addresses.
 """
 
-from __future__ import annotations
-
 import math
 import re
 from typing import Any

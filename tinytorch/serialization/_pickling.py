@@ -1,7 +1,5 @@
 """Writing the pickle that PyTorch would: under its names, with the tensors' numbers kept outside."""
 
-from __future__ import annotations
-
 import copyreg
 import pickle
 from collections import OrderedDict

@@ -4,8 +4,6 @@ The zip format has the pickle as `data.pkl` and each storage as `data/KEY`. The 
 pickles in a row (a magic number, a version, the platform, the value, the keys), then the storages.
 """
 
-from __future__ import annotations
-
 import io
 import mmap
 import pickle

@@ -1,7 +1,5 @@
 """safetensors files: the length of a header (8 bytes), the header (JSON), then the tensors' bytes."""
 
-from __future__ import annotations
-
 import importlib
 import json
 from collections.abc import Callable, Mapping

@@ -4,8 +4,6 @@ A pickle is a program for a small stack machine. Python's own machine lets it ca
 amount of time and memory. This one builds plain values, calls only what it is given, and keeps count.
 """
 
-from __future__ import annotations
-
 import io
 import pickletools
 from collections import Counter, OrderedDict

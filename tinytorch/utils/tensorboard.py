@@ -1,7 +1,5 @@
 """Logs for TensorBoard, written by the package tensorboardX."""
 
-from __future__ import annotations
-
 import os
 import time
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """A tensor that is known to be an image, so that v2 transforms can tell it from a label."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from functools import wraps

@@ -1,7 +1,5 @@
 """Picture files. A picture is a Pillow image; an image may be that or a tensor `(..., C, H, W)`."""
 
-from __future__ import annotations
-
 import contextlib
 import io
 import os

@@ -1,7 +1,5 @@
 """Laying out a batch of images as one, and saving it."""
 
-from __future__ import annotations
-
 import os
 from typing import Any
 

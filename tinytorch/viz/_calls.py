@@ -1,7 +1,5 @@
 """Watching a model's layers being called, in either library."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any

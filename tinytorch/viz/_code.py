@@ -1,7 +1,5 @@
 """Finds the source text of the library's functions, lambdas included."""
 
-from __future__ import annotations
-
 import ast
 import copy
 import linecache

@@ -1,7 +1,5 @@
 """Controls above a picture that follows them."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module

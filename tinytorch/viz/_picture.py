@@ -1,7 +1,5 @@
 """A finished picture, and how a notebook shows it."""
 
-from __future__ import annotations
-
 import base64
 import html
 import io

@@ -1,7 +1,5 @@
 """Pictures of a profile: where the time went, and what crossed between devices."""
 
-from __future__ import annotations
-
 import itertools
 from collections import Counter, defaultdict
 from typing import Any

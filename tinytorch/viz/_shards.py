@@ -1,7 +1,5 @@
 """`viz.shards`: which rank holds which part of a tensor."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """`viz.source`: an op's forward and derivative, read from the library itself."""
 
-from __future__ import annotations
-
 import difflib
 import html
 import inspect

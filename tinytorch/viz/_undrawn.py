@@ -1,7 +1,5 @@
 """What a view gives when the site could not load a package that draws it."""
 
-from __future__ import annotations
-
 import os
 
 from .._base.browser import NotLoaded

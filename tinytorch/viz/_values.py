@@ -1,7 +1,5 @@
 """Reads tensors, ours or PyTorch's, without changing them, and writes their numbers briefly."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """Anomaly detection: an error or a NaN in backward is traced to its line of the forward pass."""
 
-from __future__ import annotations
-
 import os
 import traceback
 from collections.abc import Callable

@@ -5,8 +5,6 @@ An op may return its result in whatever order is quickest; convolution keeps the
 order. Code to which the order matters gets the array from `array_of`, and needs to know none of this.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 from ...backends._base import Array

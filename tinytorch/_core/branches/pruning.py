@@ -1,7 +1,5 @@
 """A backward pass for chosen tensors, as in `autograd.grad`: it skips whatever doesn't lead to them."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable
 from operator import attrgetter
 from typing import Any

@@ -1,7 +1,5 @@
 """What is wrong with the batches: their scale, their order, their shapes."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Numbers that explode, or stop being numbers."""
 
-from __future__ import annotations
-
 import math
 import statistics
 from collections import deque

@@ -1,7 +1,5 @@
 """Hidden layers that do less than they seem to."""
 
-from __future__ import annotations
-
 from collections import deque
 from functools import partial
 

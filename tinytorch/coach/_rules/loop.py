@@ -1,7 +1,5 @@
 """The four moves of a training loop: clear, measure, differentiate, update."""
 
-from __future__ import annotations
-
 import gc
 import weakref
 from collections import deque

@@ -1,7 +1,5 @@
 """A model's output and its loss don't fit together."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from functools import partial

@@ -4,8 +4,6 @@ The ops of one call of the model are run again, with one sample changed, and wit
 No output should notice both. None of the learner's code runs, and no random number is drawn.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

@@ -1,7 +1,5 @@
 """`train()` and `eval()`, where dropout or batch norm makes them matter."""
 
-from __future__ import annotations
-
 import weakref
 from dataclasses import dataclass
 from typing import Any

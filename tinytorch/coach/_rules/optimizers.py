@@ -1,7 +1,5 @@
 """An optimiser that steps, to little effect."""
 
-from __future__ import annotations
-
 import weakref
 from dataclasses import dataclass, field
 from functools import partial

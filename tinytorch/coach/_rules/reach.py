@@ -1,7 +1,5 @@
 """Weights that training doesn't reach: the optimiser lacks them, or the gradient does."""
 
-from __future__ import annotations
-
 import gc
 from dataclasses import dataclass, field
 from functools import partial

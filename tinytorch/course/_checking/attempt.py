@@ -1,7 +1,5 @@
 """A learner's answer beside the exercise's own answers: the evidence that a diagnosis draws on."""
 
-from __future__ import annotations
-
 import functools
 import time
 import types

@@ -1,7 +1,5 @@
 """Reads an answer's compiled code, which is there even when its source is not."""
 
-from __future__ import annotations
-
 import dis
 import functools
 import graphlib

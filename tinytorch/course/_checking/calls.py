@@ -4,8 +4,6 @@ Looking at an argument can disturb a probe (it copies tensors to the host), so t
 run of the case, on which no verdict rests.
 """
 
-from __future__ import annotations
-
 import contextlib
 import inspect
 import sys

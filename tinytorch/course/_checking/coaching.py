@@ -1,7 +1,5 @@
 """What the coach finds in an answer that trains a model."""
 
-from __future__ import annotations
-
 import contextlib
 import sys
 from collections.abc import Iterator

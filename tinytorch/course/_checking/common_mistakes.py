@@ -1,7 +1,5 @@
 """Mistakes that can be made in any exercise. Each rule must hold on every case, and says what it saw."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Finds the first difference between two snapshots: type, then shape, dtype, device, values, tracking."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

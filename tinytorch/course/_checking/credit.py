@@ -1,7 +1,5 @@
 """Partial credit, as an author writes it: parts with points of their own, and tiers of a measurement."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass

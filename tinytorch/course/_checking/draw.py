@@ -1,7 +1,5 @@
 """Seeded inputs for an exercise, made with whichever library the learner uses."""
 
-from __future__ import annotations
-
 import builtins
 from collections.abc import Sequence
 from typing import Any, TypeVar

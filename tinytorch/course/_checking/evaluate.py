@@ -1,7 +1,5 @@
 """Turns an answer into a verdict and a score, for `check`, for handouts and for the grader."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace

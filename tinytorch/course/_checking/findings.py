@@ -1,7 +1,5 @@
 """What is wrong with one case: the facts, with no guess at their cause."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field

@@ -4,8 +4,6 @@ The same wrong numbers are such evidence. The same error, the same failed requir
 zeros is not, since many mistakes lead there. Then the learner's code has to bear the diagnosis out.
 """
 
-from __future__ import annotations
-
 import enum
 import re
 from dataclasses import replace

@@ -4,8 +4,6 @@ The solution and the known-wrong answers are not run. Each would be a training r
 same accuracy have not made the same mistake. So it is the probe that names one.
 """
 
-from __future__ import annotations
-
 import math
 import statistics
 from typing import Any

@@ -1,7 +1,5 @@
 """Finds an answer that was typed into a cell of text, where it never runs."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 

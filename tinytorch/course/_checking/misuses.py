@@ -1,7 +1,5 @@
 """Faults that show without a repair, and so also in an answer that has several."""
 
-from __future__ import annotations
-
 import ast
 import contextlib
 import inspect

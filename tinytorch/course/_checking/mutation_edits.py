@@ -1,7 +1,5 @@
 """Small edits of a solution's source. Most make a wrong answer, which a good check must notice."""
 
-from __future__ import annotations
-
 import ast
 import copy
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """The mutants of one exercise, and whether each passes its check. They run in this process, unguarded."""
 
-from __future__ import annotations
-
 import ast
 import contextlib
 import copy

@@ -1,7 +1,5 @@
 """Lifts a check's functions out of their module as source, so that a handout can run them without it."""
 
-from __future__ import annotations
-
 import ast
 import builtins
 import linecache

@@ -1,7 +1,5 @@
 """Whether changed copies of an answer can be run without a trace: on the notebook, on files or on screen."""
 
-from __future__ import annotations
-
 import ast
 import inspect
 import re

@@ -1,7 +1,5 @@
 """Small changes that may mend an answer, each with the slip that it would undo. The likeliest come first."""
 
-from __future__ import annotations
-
 import ast
 import copy
 import itertools

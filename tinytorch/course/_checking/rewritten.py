@@ -1,7 +1,5 @@
 """Runs copies of an answer with one part replaced. The learner's own definition is left as it is."""
 
-from __future__ import annotations
-
 import ast
 import contextlib
 import copy

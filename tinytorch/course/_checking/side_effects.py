@@ -1,7 +1,5 @@
 """What an answer does to its inputs besides changing their numbers: tracking, `.grad` and hooks."""
 
-from __future__ import annotations
-
 import contextlib
 import inspect
 import sys

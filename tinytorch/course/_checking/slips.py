@@ -1,7 +1,5 @@
 """Finds the line at fault: if one small change makes a copy of the answer pass, that was the mistake."""
 
-from __future__ import annotations
-
 import ast
 import itertools
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """Library-neutral copies of what an answer produced, so that tinytorch and PyTorch compare alike."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Checks an exercise itself: the blank fails, right answers pass, each wrong one gets its own sentence."""
 
-from __future__ import annotations
-
 import types
 from collections.abc import Iterator, Sequence
 

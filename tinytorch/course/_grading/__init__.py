@@ -4,8 +4,6 @@ Only their arguments are defined here. The rest is imported when one of them run
 this list: commands, reports, running, marks, intake.
 """
 
-from __future__ import annotations
-
 import argparse
 import importlib
 import sys

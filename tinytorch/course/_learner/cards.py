@@ -1,7 +1,5 @@
 """What the learner sees. Only inline styles are used, because an untrusted notebook loses all others."""
 
-from __future__ import annotations
-
 import html
 import math
 import re

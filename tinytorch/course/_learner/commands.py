@@ -1,7 +1,5 @@
 """The functions that a learner calls in a notebook."""
 
-from __future__ import annotations
-
 import contextlib
 import sys
 from collections import Counter

@@ -3,8 +3,6 @@
 Notebooks are plain JSON here. nbformat would validate each one, which slows every start of `lab`.
 """
 
-from __future__ import annotations
-
 import hashlib
 import json
 import re

@@ -1,7 +1,5 @@
 """`tinytorch doctor`: what this installation has, what it lacks, and how to fix that."""
 
-from __future__ import annotations
-
 import importlib
 import os
 import platform

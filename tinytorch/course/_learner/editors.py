@@ -1,7 +1,5 @@
 """What a running JupyterLab holds of a notebook: edits that no file has yet, and a kernel."""
 
-from __future__ import annotations
-
 import json
 import urllib.request
 from collections.abc import Iterator

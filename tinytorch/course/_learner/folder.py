@@ -1,7 +1,5 @@
 """The learner's work folder. Nothing here overwrites a file that holds anything of theirs."""
 
-from __future__ import annotations
-
 import os
 import re
 from pathlib import Path

@@ -5,8 +5,6 @@ comes with the source of its `inputs` and `probe`. Any other exercise whose answ
 a probe, is marked only by the grader, and so is a hidden part.
 """
 
-from __future__ import annotations
-
 import ast
 import contextlib
 import dataclasses

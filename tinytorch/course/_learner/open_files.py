@@ -1,7 +1,5 @@
 """Runs in JupyterLab's server, which otherwise knows nothing of an open file that has no kernel."""
 
-from __future__ import annotations
-
 import json
 from typing import Any
 

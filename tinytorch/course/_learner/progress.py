@@ -1,7 +1,5 @@
 """The learner's progress file. It is a record for the learner: the grader never reads it."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os

@@ -1,7 +1,5 @@
 """What can be known from the saved copy of the notebook that is running."""
 
-from __future__ import annotations
-
 import json
 import os
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Activation functions: the bends between layers, without which a deep network would be one linear map."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import Any

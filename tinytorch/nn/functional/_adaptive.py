@@ -1,7 +1,5 @@
 """Adaptive pooling: you give the size of the result, and the windows follow from it."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Attention: each query takes a weighted mean of the values, weighted by how well it matches their keys."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Argument checks that several families of functions share."""
 
-from __future__ import annotations
-
 import sys
 import warnings
 from typing import Any

@@ -1,8 +1,6 @@
 """Losses for classes: minus the logarithm of the probability that the model gave to the right answer."""
 
 # mypy: disable-error-code="has-type"
-from __future__ import annotations
-
 from typing import Any
 
 from tinytorch import Tensor, int64, uint8

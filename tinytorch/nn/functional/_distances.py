@@ -1,7 +1,5 @@
 """Losses on pairs and triplets, which pull like things together and push unlike things apart."""
 
-from __future__ import annotations
-
 from tinytorch import Tensor, linalg, where
 from tinytorch._base.errors import require
 from tinytorch._core.public import public

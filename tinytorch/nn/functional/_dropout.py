@@ -1,7 +1,5 @@
 """Dropout: zero some numbers at random in training, and scale the rest so that the mean stays the same."""
 
-from __future__ import annotations
-
 from tinytorch import Tensor
 from tinytorch._base.errors import require
 from tinytorch._core.public import public

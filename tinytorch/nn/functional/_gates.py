@@ -1,7 +1,5 @@
 """The rarer activations, each composed from ordinary ops."""
 
-from __future__ import annotations
-
 from tinytorch import Tensor, empty_like, where, zeros_like
 from tinytorch._base.errors import require
 from tinytorch._core.public import public

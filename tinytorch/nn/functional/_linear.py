@@ -1,8 +1,6 @@
 """Fully connected layers, and look-ups by index."""
 
 # mypy: disable-error-code="has-type"
-from __future__ import annotations
-
 from typing import Any
 
 from tinytorch import Tensor, int32, int64

@@ -1,8 +1,6 @@
 """Normalisation. Batch, layer, group and instance norm are one op, over different dimensions."""
 
 # mypy: disable-error-code="has-type"
-from __future__ import annotations
-
 from typing import Any
 
 from tinytorch import Tensor, broadcast_tensors, finfo, is_grad_enabled, linalg

@@ -1,8 +1,6 @@
 """Trading an image's size for channels, and back."""
 
 # mypy: disable-error-code="has-type"
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """How a loss turns one number per element into its result: "mean", "sum" or "none"."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from tinytorch import Tensor

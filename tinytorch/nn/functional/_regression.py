@@ -1,7 +1,5 @@
 """Losses that compare numbers with numbers, element by element."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from tinytorch import Tensor, broadcast_tensors, result_type, where

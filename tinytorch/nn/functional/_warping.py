@@ -1,7 +1,5 @@
 """Looking an image up at any coordinates, which is how it is rotated, zoomed or bent."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from itertools import product

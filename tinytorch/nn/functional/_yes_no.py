@@ -1,8 +1,6 @@
 """Losses for yes/no targets: cross-entropy with two classes, from one number per sample."""
 
 # mypy: disable-error-code="has-type"
-from __future__ import annotations
-
 from typing import Any
 
 from tinytorch import Tensor

@@ -1,7 +1,5 @@
 """A short way to write the many layers that only remember their arguments and call one function."""
 
-from __future__ import annotations
-
 from dataclasses import MISSING, dataclass, field, fields
 from inspect import signature
 from typing import Any, ClassVar, TypeVar, dataclass_transform

@@ -5,8 +5,6 @@ arrays, each with its derivative. A step gives the next state, and a function th
 back to (what came from the input, what came from the hidden state, the state before).
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Activations as layers. Each calls the function of the same name in `functional`."""
 
-from __future__ import annotations
-
 from dataclasses import InitVar, fields
 from typing import Any
 

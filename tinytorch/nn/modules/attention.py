@@ -1,7 +1,5 @@
 """Multi-head attention."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import InitVar
 from typing import Any

@@ -1,7 +1,5 @@
 """Normalising each channel, with running statistics: over the batch, or over one sample of it."""
 
-from __future__ import annotations
-
 from dataclasses import KW_ONLY, InitVar
 from typing import Any, ClassVar
 

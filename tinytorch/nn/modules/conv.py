@@ -1,7 +1,5 @@
 """Convolution layers."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import InitVar
 from typing import Any, ClassVar

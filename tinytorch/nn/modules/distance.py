@@ -1,7 +1,5 @@
 """Distances between vectors, and the losses built on them."""
 
-from __future__ import annotations
-
 from tinytorch import Tensor
 from tinytorch.nn import functional as F
 from tinytorch.nn.modules._settings import Layer, settings

@@ -1,7 +1,5 @@
 """Dropout as layers, which switch it off after `eval()`."""
 
-from __future__ import annotations
-
 from tinytorch import Tensor
 from tinytorch.nn import functional as F
 from tinytorch.nn.functional._dropout import check_probability

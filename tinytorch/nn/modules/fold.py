@@ -1,7 +1,5 @@
 """Layers that cut images into patches, and put them together again."""
 
-from __future__ import annotations
-
 from tinytorch import Tensor
 from tinytorch.nn import functional as F
 from tinytorch.nn.functional._windows import Sizes

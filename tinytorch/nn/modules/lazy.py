@@ -1,7 +1,5 @@
 """Layers that learn their input size from the first batch, and then turn into the ordinary layer."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any, ClassVar
 

@@ -1,7 +1,5 @@
 """Fully connected layers."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from tinytorch import Tensor, empty

@@ -1,7 +1,5 @@
 """Losses as modules. Each calls the function of the same name in `functional`."""
 
-from __future__ import annotations
-
 from tinytorch import Tensor
 from tinytorch.nn import functional as F
 from tinytorch.nn.functional._reduction import chosen_reduction

@@ -1,7 +1,5 @@
 """Layers that shift and scale their input to mean 0 and variance 1, then apply a learned scale and shift."""
 
-from __future__ import annotations
-
 from dataclasses import KW_ONLY, InitVar
 from typing import Any
 

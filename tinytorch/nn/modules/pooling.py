@@ -1,7 +1,5 @@
 """Pooling layers: each window of a channel becomes one number."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import fields
 from typing import Any, ClassVar

@@ -1,7 +1,5 @@
 """Recurrent layers. A cell computes one step; a layer runs that step along whole sequences."""
 
-from __future__ import annotations
-
 from dataclasses import InitVar
 from typing import Any, ClassVar
 

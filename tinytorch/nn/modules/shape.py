@@ -1,7 +1,5 @@
 """Layers that reshape, pad or resize, and learn nothing."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, ClassVar
 

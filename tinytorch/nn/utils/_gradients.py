@@ -3,8 +3,6 @@
 `foreach` chooses among PyTorch's implementations of one formula, so it never changes the result.
 """
 
-from __future__ import annotations
-
 from collections.abc import Generator, Iterable
 
 from tinytorch import Tensor, cat, linalg, no_grad, stack, tensor

@@ -4,8 +4,6 @@ A notebook keeps the last traceback, and with it every variable on the way to th
 outlive `del loader`, and its workers would stay for as long.
 """
 
-from __future__ import annotations
-
 import gc
 import sys
 import weakref

@@ -1,7 +1,5 @@
 """Joining a list of samples into one batch."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Callable, Mapping, MutableMapping, Sequence
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Making one batch. The same code runs in the main process and in a worker."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import islice

@@ -1,7 +1,5 @@
 """How jobs, tasks and batches become bytes, to travel between processes."""
 
-from __future__ import annotations
-
 import io
 import pickle
 from collections import ChainMap

@@ -1,7 +1,5 @@
 """The main process's side of parallel loading: start workers, hand out tasks, collect batches."""
 
-from __future__ import annotations
-
 import multiprocessing
 import os
 import sys

@@ -1,7 +1,5 @@
 """Workers for a browser, which has no processes. They take turns in this one, and make the same batches."""
 
-from __future__ import annotations
-
 import copy
 import random
 import sys

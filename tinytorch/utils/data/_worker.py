@@ -1,7 +1,5 @@
 """What runs inside a worker process: take a task, make the batch, send it back."""
 
-from __future__ import annotations
-
 import linecache
 import os
 import random

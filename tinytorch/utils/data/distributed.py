@@ -1,7 +1,5 @@
 """The sampler that gives each process of a distributed run its own share of the data."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sized
 

@@ -4,8 +4,6 @@ They draw random numbers at the same moments and in the same amounts as PyTorch'
 the same order in both.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from itertools import chain, islice
 from typing import Any, Generic, TypeVar

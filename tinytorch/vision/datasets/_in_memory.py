@@ -1,7 +1,5 @@
 """Datasets whose pictures are all one size, and fit in one array."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

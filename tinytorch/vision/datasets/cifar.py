@@ -1,7 +1,5 @@
 """CIFAR (Krizhevsky, 2009): 60,000 colour photographs of 32 by 32 pixels."""
 
-from __future__ import annotations
-
 import pickle
 import warnings
 from pathlib import Path

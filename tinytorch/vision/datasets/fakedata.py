@@ -1,7 +1,5 @@
 """Random pictures, for trying a program out with nothing to download."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import tinytorch as torch

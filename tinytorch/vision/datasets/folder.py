@@ -1,7 +1,5 @@
 """Your own files as a dataset: one folder for each class."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterable
 from typing import Any

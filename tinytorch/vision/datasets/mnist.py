@@ -1,7 +1,5 @@
 """MNIST, and the datasets in its format: 70,000 grey pictures of 28 by 28 pixels, in ten classes."""
 
-from __future__ import annotations
-
 import contextlib
 import gzip
 import math

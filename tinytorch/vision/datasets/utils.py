@@ -1,7 +1,5 @@
 """Downloading and unpacking a dataset's files."""
 
-from __future__ import annotations
-
 import gzip
 import os
 import shutil

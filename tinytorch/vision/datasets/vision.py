@@ -1,7 +1,5 @@
 """What the picture datasets share."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable
 from typing import Any, NamedTuple

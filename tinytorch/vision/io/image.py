@@ -1,7 +1,5 @@
 """Decoding and encoding pictures, with Pillow."""
 
-from __future__ import annotations
-
 import enum
 import io
 import os

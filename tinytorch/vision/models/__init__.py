@@ -1,7 +1,5 @@
 """Image classifiers, untrained or with torchvision's ImageNet weights: the ResNet family and VGG."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from tinytorch._base import errors as _errors

@@ -1,7 +1,5 @@
 """Published weights: where each file is, how its pictures were prepared, and building a model with it."""
 
-from __future__ import annotations
-
 import enum
 import functools
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """Residual networks (He and others, 2015), with torchvision's parameter names."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any

@@ -1,7 +1,5 @@
 """VGG (Simonyan and Zisserman, 2014): 3×3 convolutions in a row, with torchvision's parameter names."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Changing an image's colours, tones and sharpness."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

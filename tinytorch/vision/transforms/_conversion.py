@@ -1,7 +1,5 @@
 """Between pictures, arrays and tensors, and between ranges of values."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Transforms that treat every image alike. Each calls its namesake in `functional`."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import tinytorch as torch

@@ -1,7 +1,5 @@
 """Resizing, padding, cropping and flipping."""
 
-from __future__ import annotations
-
 import warnings
 from typing import Any
 

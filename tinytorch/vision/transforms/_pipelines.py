@@ -1,7 +1,5 @@
 """Transforms that are made of other transforms."""
 
-from __future__ import annotations
-
 import random
 from collections.abc import Callable, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """Augmentation with nothing to tune: changes picked at random from one list of fourteen."""
 
-from __future__ import annotations
-
 import math
 from typing import Any, NamedTuple
 

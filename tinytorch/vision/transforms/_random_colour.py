@@ -1,7 +1,5 @@
 """Random changes of colour, tone and sharpness."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

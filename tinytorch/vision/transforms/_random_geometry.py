@@ -1,7 +1,5 @@
 """Random flips, crops and warps."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from typing import Any

@@ -1,7 +1,5 @@
 """What the transform classes share: how they print, and how they draw random numbers."""
 
-from __future__ import annotations
-
 from dataclasses import fields
 from typing import Any
 

@@ -3,8 +3,6 @@
 Each is a 3×3 matrix that says, for a point `(x, y, 1)` of the result, where in the image its colour is.
 """
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Graphviz's `dot`, from whichever build of it runs here. They all give the same coordinates."""
 
-from __future__ import annotations
-
 import importlib.util
 import sysconfig
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Draws boxes and arrows."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 

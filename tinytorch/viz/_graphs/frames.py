@@ -1,7 +1,5 @@
 """All the pictures of one backward pass. The graph is laid out once, so that boxes stay put."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """`viz.graph`: a picture of a computation graph."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

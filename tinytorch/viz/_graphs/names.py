@@ -1,7 +1,5 @@
 """Gives boxes the names that the user's own variables and modules have for them."""
 
-from __future__ import annotations
-
 import itertools
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence

@@ -1,7 +1,5 @@
 """The words above a stepped graph: what backward does at this step, with its numbers."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from .._svg import shorten

@@ -1,7 +1,5 @@
 """`viz.backward`: backward, one node at a time."""
 
-from __future__ import annotations
-
 import inspect
 import math
 import sys

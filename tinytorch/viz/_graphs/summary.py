@@ -1,7 +1,5 @@
 """What a graph looks like when it is too big to draw: its ops, counted."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Sequence

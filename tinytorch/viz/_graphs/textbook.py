@@ -4,8 +4,6 @@ These are captions only: the numbers beside them always come from the library's 
 are in C++, and ours also deal with edge cases that would distract a beginner.
 """
 
-from __future__ import annotations
-
 from .boxes import Box
 
 # One formula for each operand. {0} is the first operand, and {result} the op's result.

@@ -1,7 +1,5 @@
 """One epoch as a picture: a row of samples for each batch, and the class balance."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from itertools import islice

@@ -1,7 +1,5 @@
 """A control for each DataLoader option. The controls write a call, and the picture comes from running it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """Reads a loader of either library, and its dataset's labels, without disturbing them."""
 
-from __future__ import annotations
-
 import importlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager

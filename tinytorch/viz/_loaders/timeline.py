@@ -1,7 +1,5 @@
 """Runs a loader against a training step, and draws who was doing what, and when."""
 
-from __future__ import annotations
-
 import importlib
 import time
 from collections.abc import Callable, Generator, Iterator

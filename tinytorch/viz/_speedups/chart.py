@@ -1,7 +1,5 @@
 """The speed-up chart: the answer in words, above the curves that it comes from."""
 
-from __future__ import annotations
-
 import math
 import textwrap
 from collections.abc import Iterator

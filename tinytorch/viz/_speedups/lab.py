@@ -1,7 +1,5 @@
 """The speed-up lab's view: menus, the "Measure my GPU" button, and the chart."""
 
-from __future__ import annotations
-
 import dataclasses
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """A button that runs a program on the browser's GPU, with its progress, a way to stop, and its report."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """The kernel playground's view: an editor, and a picture of which thread wrote which value."""
 
-from __future__ import annotations
-
 import textwrap
 from collections import defaultdict
 

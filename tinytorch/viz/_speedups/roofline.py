@@ -1,7 +1,5 @@
 """Which of a GPU's limits each workload meets."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ... import speedup

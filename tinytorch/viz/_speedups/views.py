@@ -1,7 +1,5 @@
 """The public calls. They import their widgets only when they run, which they don't while grading."""
 
-from __future__ import annotations
-
 import os
 
 from ... import speedup

@@ -1,7 +1,5 @@
 """The bits that store a number, in each dtype."""
 
-from __future__ import annotations
-
 import math
 import numbers
 import struct

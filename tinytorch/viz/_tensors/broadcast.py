@@ -1,7 +1,5 @@
 """How two shapes broadcast, or where they fail to."""
 
-from __future__ import annotations
-
 import itertools
 import re
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Draws the entries of a tensor as cells, leaving out the middle of long dimensions."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Callable, Iterable, Sequence

@@ -1,7 +1,5 @@
 """The twelve dtypes by name, so that a view accepts either library's."""
 
-from __future__ import annotations
-
 from typing import Any
 
 INTEGERS = ("uint8", "int8", "int16", "int32", "int64")

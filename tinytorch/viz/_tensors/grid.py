@@ -1,7 +1,5 @@
 """Tensors as grids of numbers."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from .. import _palette as palette

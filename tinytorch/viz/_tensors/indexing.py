@@ -1,7 +1,5 @@
 """What an index expression selects."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Turns what a learner passes to a view into tensors."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Which dtype comes out when two dtypes meet. Every answer comes from running the operation."""
 
-from __future__ import annotations
-
 import functools
 import operator
 from typing import Any

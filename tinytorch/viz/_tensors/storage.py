@@ -1,7 +1,5 @@
 """Where a tensor's elements lie in memory, and which tensors share it."""
 
-from __future__ import annotations
-
 import itertools
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Reads an index as a learner types it between the brackets of ``x[ ]``. Nothing typed is run as code."""
 
-from __future__ import annotations
-
 import ast
 import operator
 from collections.abc import Callable

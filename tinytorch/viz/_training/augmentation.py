@@ -1,7 +1,5 @@
 """What random transforms make of one image."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Where a classifier of two features changes its mind."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

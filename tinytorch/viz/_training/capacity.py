@@ -1,7 +1,5 @@
 """Underfitting and overfitting, on a problem small enough to solve exactly at every move of a slider."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.polynomial.legendre import legval, legvander
 

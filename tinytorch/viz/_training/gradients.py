@@ -1,7 +1,5 @@
 """How large the gradient is in each layer."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

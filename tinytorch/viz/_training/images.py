@@ -1,7 +1,5 @@
 """Tensors drawn as colours: images, heat maps and confusion matrices."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from itertools import pairwise

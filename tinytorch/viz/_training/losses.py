@@ -1,7 +1,5 @@
 """What a yes-or-no prediction costs, and what a threshold makes of many of them."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The images that a classifier gets most confidently wrong."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Runs a model for a picture, and leaves it as it was."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any

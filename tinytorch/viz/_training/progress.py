@@ -1,7 +1,5 @@
 """A progress bar: tqdm, drawn so that it survives in a saved notebook."""
 
-from __future__ import annotations
-
 import html
 from collections.abc import Iterable
 from typing import Any

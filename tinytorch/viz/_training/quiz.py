@@ -1,7 +1,5 @@
 """Loss curves without their labels, for the learner to diagnose."""
 
-from __future__ import annotations
-
 import zlib
 from collections.abc import Mapping
 from typing import Any

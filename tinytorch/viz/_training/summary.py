@@ -1,7 +1,5 @@
 """A model as a table: its layers, their outputs and their parameters."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from .. import _palette as palette

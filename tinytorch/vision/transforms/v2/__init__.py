@@ -1,7 +1,5 @@
 """The newer spelling of transforms. Each takes an image, or a whole sample such as `(image, label)`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
 

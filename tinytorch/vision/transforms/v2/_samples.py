@@ -1,7 +1,5 @@
 """What is new in v2: a transform takes a whole sample, changes the images in it, and leaves the rest."""
 
-from __future__ import annotations
-
 import enum
 from collections.abc import Callable, Mapping
 from typing import Any

@@ -1,7 +1,5 @@
 """`transforms.functional`, with the newer names as well. Given an image, each function returns one."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
