@@ -12,8 +12,6 @@ A listener is a function `(subject, args, proceed)` that returns `proceed()`, so
 The listeners of an event are in `mode.on_EVENT`. While that is empty, looking there is the only cost.
 """
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial, wraps

@@ -1,7 +1,5 @@
 """Switches for what autograd records. Each is a `with` block or a decorator, and affects one thread."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Callable, Iterator
 from functools import wraps

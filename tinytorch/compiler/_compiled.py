@@ -1,7 +1,5 @@
 """`compile` and `trace`: keep one graph for each state that a function has been called in."""
 
-from __future__ import annotations
-
 import dataclasses
 import functools
 import inspect

@@ -1,7 +1,5 @@
 """Copying a checkpoint's tensors into a model's: all of them, or none and a list of what doesn't fit."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 

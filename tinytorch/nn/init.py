@@ -1,7 +1,5 @@
 """Ways to fill a new weight. Each works in place, outside the graph, and returns its tensor."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -6,8 +6,6 @@ product for each row of the result.
 """
 
 # mypy: disable-error-code="has-type"
-from __future__ import annotations
-
 import math
 from typing import Any
 

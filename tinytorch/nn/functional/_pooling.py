@@ -1,8 +1,6 @@
 """Pooling. The loops run over the few places in a kernel; each step handles every window of every image."""
 
 # mypy: disable-error-code="has-type"
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import Any

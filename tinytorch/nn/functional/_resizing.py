@@ -1,8 +1,6 @@
 """Padding and interpolation."""
 
 # mypy: disable-error-code="has-type"
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from functools import partial

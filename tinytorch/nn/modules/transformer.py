@@ -1,7 +1,5 @@
 """Transformers: attention and a small network, each with a skip connection, stacked many times."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from copy import deepcopy
 from typing import Any, ClassVar
