@@ -42,7 +42,7 @@ def test_the_three_outcomes_and_the_score(cell):
     cell("size = 7; check('sample.size')")
     assert "2 of 2 points" in cell("progress('sample')")
     assert json.loads(progress.location().read_bytes()) == {
-        "version": 1,
+        "version": 2,
         "exercises": {"sample.size": "correct"},
     }
 

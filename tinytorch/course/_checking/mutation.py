@@ -3,8 +3,6 @@
 A mutant may loop for ever or fill the memory, so all run in a second process, which is then replaced.
 """
 
-from __future__ import annotations
-
 import contextlib
 import multiprocessing
 import os
@@ -13,7 +11,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
-from typing import Any
+from typing import Any, Self
 
 import psutil
 
@@ -46,7 +44,7 @@ class Tester:
         self._load, self._seeds = load, list(seeds)
         self._process: psutil.Process | None = None
 
-    def __enter__(self) -> Tester:
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:

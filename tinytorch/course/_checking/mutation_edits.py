@@ -3,6 +3,7 @@
 import ast
 import copy
 from collections.abc import Iterator
+from typing import Any
 
 FROZEN = "_frozen_"  # stands for the value at which something is frozen
 WATCH = "_watch_"  # `_watch_(position, value)` notes a value, and returns it
@@ -110,21 +111,21 @@ class Source:
         if isinstance(node, ast.Constant):
             yield from map(ast.Constant, _other_numbers(node.value))
         elif isinstance(node, ast.BinOp | ast.BoolOp | ast.AugAssign):
-            yield from (_with(node, op=other()) for other in _OPERATORS.get(type(node.op), []))
+            yield from (edited(node, op=other()) for other in _OPERATORS.get(type(node.op), []))
         elif isinstance(node, ast.Compare):
             for i, op in enumerate(node.ops):
                 for other in _OPERATORS[type(op)]:
-                    yield _with(node, ops=[*node.ops[:i], other(), *node.ops[i + 1 :]])
+                    yield edited(node, ops=[*node.ops[:i], other(), *node.ops[i + 1 :]])
         elif isinstance(node, ast.UnaryOp):
             yield node.operand
         elif isinstance(node, ast.If | ast.IfExp):
-            yield from (_with(node, test=ast.Constant(always)) for always in (True, False))
+            yield from (edited(node, test=ast.Constant(always)) for always in (True, False))
         elif isinstance(node, ast.comprehension) and node.ifs:
-            yield _with(node, ifs=[])
+            yield edited(node, ifs=[])
         elif isinstance(node, ast.With):
             yield ast.If(ast.Constant(True), node.body, [])
         elif isinstance(node, ast.FunctionDef) and node.decorator_list:
-            yield _with(node, decorator_list=[])
+            yield edited(node, decorator_list=[])
         elif isinstance(node, ast.Call):
             yield from self._other_calls(node)
         if isinstance(node, ast.AugAssign):
@@ -136,11 +137,11 @@ class Source:
     def _other_calls(self, call: ast.Call) -> Iterator[ast.AST]:
         function = call.func
         for keyword in call.keywords:
-            yield _with(call, keywords=[other for other in call.keywords if other is not keyword])
+            yield edited(call, keywords=[other for other in call.keywords if other is not keyword])
         field = "attr" if isinstance(function, ast.Attribute) else "id"
         name = getattr(function, field, "")
         if name in _OPPOSITES:
-            yield _with(call, func=_with(function, **{field: _OPPOSITES[name]}))
+            yield edited(call, func=edited(function, **{field: _OPPOSITES[name]}))
         if isinstance(self.parents[call], ast.Expr):
             return  # leaving this call out is the same as dropping its statement
         if name == "where":
@@ -189,7 +190,7 @@ def _first_line(node: ast.AST) -> str:
     return ast.unparse(node).strip().splitlines()[0]
 
 
-def _with(node: ast.AST, **fields: object) -> ast.AST:
+def edited(node: Any, **fields: object) -> Any:
     changed = copy.copy(node)
     vars(changed).update(fields)
     return changed

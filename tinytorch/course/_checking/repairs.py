@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .attempt import Attempt
+from .mutation_edits import edited
 from .rewritten import GIVEN
 
 _WITH_DIM = {"sum", "mean", "std", "var", "amax", "amin", "max", "min", "argmax", "argmin", "norm", "cumsum"}
@@ -74,7 +75,7 @@ def repairs(definition: ast.stmt, attempt: Attempt) -> Iterator[tuple[Any, str, 
     yield from (found for found in each(nodes, _of_operator) if found[1] != _NO_PRODUCT or " @ " in own)
     for node in (node for node in nodes if isinstance(getattr(node, "body", None), list)):
         yield from (
-            (line, fault, node, _with(node, body=body)) for line, fault, body in _misplaced(node.body)
+            (line, fault, node, edited(node, body=body)) for line, fault, body in _misplaced(node.body)
         )
     yield from each(values, _other_names, nodes)
     yield from each(nodes, _fixed_number, nodes)
@@ -127,13 +128,13 @@ def _of_statement(node: ast.AST, nodes: list[Any]) -> Repairs:
             yield thrown_away(value), ast.Assign([left], right)
         case ast.For(body=[_, *_, ast.Return() as last]):
             fault = "the loop ends after one round, since `return` is indented as part of it"
-            yield fault, _block([_with(node, body=node.body[:-1]), last])
+            yield fault, _block([edited(node, body=node.body[:-1]), last])
         case ast.If(
             ast.Compare(ast.Name() as a, [ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE()], [ast.Name() as b])
         ):
             for record, value in ((b, a), (a, b)):
                 fault = f"`{record.id}` is never updated there, so it does not hold the best so far"
-                yield fault, _with(node, body=[*node.body, ast.Assign([record], value)])
+                yield fault, edited(node, body=[*node.body, ast.Assign([record], value)])
         case ast.Assign([ast.Name() | ast.Attribute() | ast.Subscript() as target], value):
             if isinstance(value, ast.Call):
                 yield returns_none(value), ast.parse(f"assert {ast.unparse(value)} is None").body[0]
@@ -161,19 +162,19 @@ def _misplaced(body: list[Any]) -> Iterator[tuple[Any, str, list[Any]]]:
             continue
         before, inside, after = body[:n], block.body, body[n + 1 :]
         for line in inside if inside[1:] else []:
-            rest = _with(block, body=_without(inside, line))
+            rest = edited(block, body=_without(inside, line))
             yield line, f"it belongs after the {kind}, not in it", [*before, rest, line, *after]
             yield line, f"it belongs before the {kind}, not in it", [*before, line, rest, *after]
         for line, inner, field in itertools.product(before + after, ast.walk(block), ("body", "orelse")):
             if type(inner) in _BLOCKS and (lines := getattr(inner, field, [])):
-                grown = _with(inner, **{field: [line, *lines] if line in before else [*lines, line]})
+                grown = edited(inner, **{field: [line, *lines] if line in before else [*lines, line]})
                 place = (
                     "`else`" if field == "orelse" else "inner " * (inner is not block) + _BLOCKS[type(inner)]
                 )
                 rest = copy.deepcopy(_without(body, line), {id(inner): grown})
                 yield line, f"it belongs inside the {place}", rest
         if after[2:]:
-            grown = _with(block, body=[*inside, *after[:-1]])
+            grown = edited(block, body=[*inside, *after[:-1]])
             yield after[0], f"from there on, the lines belong inside the {kind}", [*before, grown, after[-1]]
     for (n, first), (m, second) in itertools.combinations(enumerate(body), 2):
         if not isinstance(second, ast.Return | ast.FunctionDef):
@@ -189,9 +190,9 @@ def _misplaced(body: list[Any]) -> Iterator[tuple[Any, str, list[Any]]]:
 
 def _of_operator(node: ast.AST) -> Repairs:
     if isinstance(node, ast.BinOp | ast.AugAssign):
-        yield from ((fault, _with(node, op=other())) for other, fault in _OPERATORS.get(type(node.op), []))
+        yield from ((fault, edited(node, op=other())) for other, fault in _OPERATORS.get(type(node.op), []))
     if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Sub | ast.Div | ast.MatMult):
-        yield "two operands are in the wrong order", _with(node, left=node.right, right=node.left)
+        yield "two operands are in the wrong order", edited(node, left=node.right, right=node.left)
     brackets = "brackets are missing, so the operations run in the wrong order"
     match node:
         case ast.BinOp(
@@ -206,8 +207,8 @@ def _of_operator(node: ast.AST) -> Repairs:
             yield "`* 2` doubles. The square is `** 2`", ast.Name(f"({ast.unparse(node)[:-3]}** 2)")
         case ast.Compare(ops=[op]) if type(op) in _COMPARISONS:
             nearly, opposite = _COMPARISONS[type(op)]
-            yield "the comparison is wrong where its two sides are equal", _with(node, ops=[nearly()])
-            yield "the comparison points the wrong way", _with(node, ops=[opposite()])
+            yield "the comparison is wrong where its two sides are equal", edited(node, ops=[nearly()])
+            yield "the comparison points the wrong way", edited(node, ops=[opposite()])
         case ast.Subscript(ast.Subscript(table, rows), columns):
             fault = "the second pair of brackets picks rows again. Use one pair, with a comma"
             yield fault, ast.Subscript(table, ast.Tuple([rows, columns]))
@@ -216,11 +217,11 @@ def _of_operator(node: ast.AST) -> Repairs:
         case ast.BinOp(_, ast.Div(), ast.Constant(2)) if ast.unparse(node).endswith("** 1 / 2"):
             yield brackets, ast.Name(f"({ast.unparse(node)[:-5]}0.5)")
         case ast.Assign(value=ast.Tuple([only])):
-            yield "the comma at its end makes a tuple", _with(node, value=only)
+            yield "the comma at its end makes a tuple", edited(node, value=only)
         case ast.If(test) | ast.IfExp(test):
-            yield "the test is the wrong way round", _with(node, test=ast.UnaryOp(ast.Not(), test))
+            yield "the test is the wrong way round", edited(node, test=ast.UnaryOp(ast.Not(), test))
     if isinstance(node, ast.BinOp) and isinstance(left := node.left, ast.BinOp):
-        yield brackets, _with(left, right=_with(node, left=left.right))
+        yield brackets, edited(left, right=edited(node, left=left.right))
 
 
 def _of_call(node: ast.AST) -> Repairs:
@@ -229,12 +230,12 @@ def _of_call(node: ast.AST) -> Repairs:
     function, name, keywords = node.func, _name(node.func), {each.arg: each for each in node.keywords}
     if name.endswith("_") and not name.startswith("_"):
         fault = f"`{name}` changes its tensor in place, as every method that ends in `_` does"
-        yield fault, _with(node, func=_with(function, attr=name[:-1]))
+        yield fault, edited(node, func=edited(function, attr=name[:-1]))
     if node.args and name[0].isupper():
         fault = f"`{name}(...)` builds a module and does not apply it. Build it first, then call it"
-        yield fault, _with(node, func=ast.Call(function, [], []))
+        yield fault, edited(node, func=ast.Call(function, [], []))
     if node.args[1:]:
-        yield f"`{name}` takes those values as one list", _with(node, args=[ast.List(node.args, ast.Load())])
+        yield f"`{name}` takes those values as one list", edited(node, args=[ast.List(node.args, ast.Load())])
     if name not in _WITH_DIM:
         return
     args = [arg for arg in node.args if not ast.unparse(arg).removeprefix("-").isdigit()]
@@ -243,13 +244,13 @@ def _of_call(node: ast.AST) -> Repairs:
     fault = "runs along the wrong dimension" if has_dim else "is not told which dimension to run along"
     for dim in (0, 1, -1, -2):
         keyword = ast.keyword("dim", ast.Constant(dim))
-        yield f"`{name}` {fault}", _with(node, args=args, keywords=[*others, keyword])
+        yield f"`{name}` {fault}", edited(node, args=args, keywords=[*others, keyword])
     if "keepdim" in keywords:
         rest = [keyword for key, keyword in keywords.items() if key != "keepdim"]
-        yield f"`{name}` keeps a dimension of size 1, which should go", _with(node, keywords=rest)
+        yield f"`{name}` keeps a dimension of size 1, which should go", edited(node, keywords=rest)
     elif has_dim:
         kept = [*node.keywords, ast.keyword("keepdim", ast.Constant(True))]
-        yield f"`{name}` drops a dimension that has to stay, with size 1", _with(node, keywords=kept)
+        yield f"`{name}` drops a dimension that has to stay, with size 1", edited(node, keywords=kept)
 
 
 def _of_limits(node: ast.AST) -> Repairs:
@@ -273,7 +274,7 @@ def _confused(node: ast.AST, own: str) -> Repairs:
         groups = [group.split() for group in f"{_CONFUSED},{_LOOKALIKES}".split(",")]
         for other in (other for group in groups if name in group for other in group if other != name):
             if re.search(rf"\b{other}\b", own + _CONFUSED):
-                yield f"`{name}` and `{other}` are mixed up", _with(node, **{field: other})
+                yield f"`{name}` and `{other}` are mixed up", edited(node, **{field: other})
 
 
 def _swapped(node: ast.AST) -> Repairs:
@@ -286,7 +287,7 @@ def _swapped(node: ast.AST) -> Repairs:
     items = getattr(node, field, [])
     for n, (a, b) in enumerate(itertools.pairwise(items)):
         fault = f"`{ast.unparse(a)}` and `{ast.unparse(b)}` are in the wrong order"
-        yield fault, _with(node, **{field: [*items[:n], b, a, *items[n + 2 :]]})
+        yield fault, edited(node, **{field: [*items[:n], b, a, *items[n + 2 :]]})
 
 
 def _other_numbers(node: Any, task: str) -> Repairs:
@@ -311,14 +312,14 @@ def _surplus(node: ast.AST) -> Repairs:
         shorter += [(_name(node.func), each) for each in inner]
         for field in ("args", "keywords"):
             items = getattr(node, field)
-            shorter += [(ast.unparse(item), _with(node, **{field: _without(items, item)})) for item in items]
+            shorter += [(ast.unparse(item), edited(node, **{field: _without(items, item)})) for item in items]
     elif isinstance(node, ast.Attribute | ast.Subscript):
         shorter = [(text.rpartition(ast.unparse(node.value))[2].lstrip(")"), node.value)]
     elif isinstance(node, ast.BinOp):
         blank = ast.Name("", ast.Load())
         shorter = [
-            (ast.unparse(_with(node, left=blank)), node.left),
-            (ast.unparse(_with(node, right=blank)), node.right),
+            (ast.unparse(edited(node, left=blank)), node.left),
+            (ast.unparse(edited(node, right=blank)), node.right),
         ]
     yield from ((f"`{extra.strip()}` does not belong there", new) for extra, new in shorter)
 
@@ -375,9 +376,3 @@ def _without(items: list[Any], item: Any) -> list[Any]:
 
 def _block(statements: list[Any]) -> ast.stmt:
     return ast.If(ast.Constant(True), statements, [])
-
-
-def _with(node: Any, **fields: object) -> Any:
-    changed = copy.copy(node)
-    vars(changed).update(fields)
-    return changed

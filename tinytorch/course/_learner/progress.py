@@ -98,9 +98,7 @@ def _locked(path: Path) -> AbstractContextManager[object]:
 
 
 def _encoded(exercises: Marks) -> bytes:
-    # Until there is partial credit to keep, an older tinytorch can go on using the file.
-    version = VERSION if any(isinstance(mark, float) for mark in exercises.values()) else 1
-    return json.dumps({"version": version, "exercises": exercises}, indent=1, sort_keys=True).encode()
+    return json.dumps({"version": VERSION, "exercises": exercises}, indent=1, sort_keys=True).encode()
 
 
 def _mark(value: object) -> str | float:

@@ -1,7 +1,5 @@
 """Modules that hold other modules or parameters. A plain list or dict would hide them from the optimiser."""
 
-from __future__ import annotations
-
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
@@ -111,7 +109,7 @@ class Sequential(_List):
         for name, layer in layers[0].items() if is_named else enumerate(layers):
             self.add_module(str(name), layer)
 
-    def _from_named(self, named: list[tuple[str, Any]]) -> Sequential:
+    def _from_named(self, named: list[tuple[str, Any]]) -> Self:
         return type(self)(OrderedDict(named))
 
     def extend(self, sequential: Iterable[Module]) -> Self:

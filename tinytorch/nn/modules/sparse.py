@@ -1,9 +1,7 @@
 """Look-up tables. PyTorch files them under "sparse", as each step uses only a few of their rows."""
 
-from __future__ import annotations
-
 from dataclasses import InitVar
-from typing import Any
+from typing import Any, Self
 
 from tinytorch import Tensor, empty, no_grad
 from tinytorch.nn import functional as F
@@ -45,9 +43,7 @@ class Embedding(Layer):
             self.reset_parameters()
 
     @classmethod
-    def from_pretrained(
-        cls, embeddings: Tensor, freeze: bool = True, *args: Any, **options: Any
-    ) -> Embedding:
+    def from_pretrained(cls, embeddings: Tensor, freeze: bool = True, *args: Any, **options: Any) -> Self:
         """An Embedding that uses the rows of `embeddings`, and with `freeze` does not train them."""
         rows, width = embeddings.shape
         options.update(_weight=embeddings, _freeze=freeze)

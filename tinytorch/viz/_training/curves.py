@@ -1,11 +1,9 @@
 """Line charts: of given values, and of a loss while it is being trained."""
 
-from __future__ import annotations
-
 import math
 import os
 import time
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -180,7 +178,7 @@ class LossCurve:
         """Write the chart to `path`, a PNG file."""
         self.picture.save(path)
 
-    def __enter__(self) -> LossCurve:
+    def __enter__(self) -> Self:
         self._live = Live.start()
         self._next_redraw = time.monotonic() + _SHORTEST_PAUSE  # a quick run is drawn once, at the end
         return self

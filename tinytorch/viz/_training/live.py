@@ -1,9 +1,7 @@
 """A notebook output that is replaced while its cell runs."""
 
-from __future__ import annotations
-
 import sys
-from typing import Any
+from typing import Any, Self
 
 from .._grading import is_grading
 
@@ -15,7 +13,7 @@ class Live:
         self._output: Any = None
 
     @classmethod
-    def start(cls) -> Live | None:
+    def start(cls) -> Self | None:
         """A new output, or None when nobody could see it: outside a notebook, or while grading."""
         shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
         return cls() if hasattr(shell, "kernel") and not is_grading() else None
