@@ -82,6 +82,8 @@ lesson.exercise(
 def batch_inputs(draw):
     count, rows, length = [(20, 3, 4), (17, 4, 6), (24, 2, 3)][draw.case]
     last = count - length - 1  # the latest start that leaves a target for every token
+    if draw.case == 2:  # with room to spare, going too far shows in the numbers, and not just as an error
+        last -= length
     starts = [last, *draw.rng.permutation(last)[: rows - 1].tolist()]
     return draw.torch.tensor(draw.rng.permutation(count)), draw.torch.tensor(starts), length
 
