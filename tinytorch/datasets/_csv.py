@@ -192,9 +192,10 @@ def complete_rows(sheet: Sheet, table: pd.DataFrame, missing: str) -> pd.DataFra
             f"{sheet.place(row, column)}: the value is missing. "
             "Fill it in, or pass missing='drop' to leave out such rows."
         )
-    if gaps.any(axis=1).all():
+    is_incomplete = gaps.any(axis=1)
+    if is_incomplete.all():
         raise ValueError("every row has a missing value. Pass features= to leave out the empty columns.")
-    return table[~gaps.any(axis=1)]
+    return table[~is_incomplete]
 
 
 def numbers(sheet: Sheet, table: pd.DataFrame, decimal: str) -> pd.DataFrame:

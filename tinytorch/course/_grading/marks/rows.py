@@ -87,9 +87,10 @@ def _latest(items: list[Submission]) -> int:
 
 def count_the_best(rows: list[Row]) -> None:
     current = [row for row in rows if row.is_current]
+    best = max(current, key=_merit, default=None)
+    unmarked = dict.fromkeys(id for row in current for id in row.grade.waiting)
     for row in current:
-        row.unmarked = list(dict.fromkeys(id for each in current for id in each.grade.waiting))
-        row.counts = row is max(current, key=_merit)
+        row.unmarked, row.counts = list(unmarked), row is best
         if len(current) > 1:
             row.why = f"it is {'the' if row.counts else 'not the'} best of {len(current)} that came together"
 
